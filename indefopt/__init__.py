@@ -1,0 +1,45 @@
+"""Support vector machines on similarities that are not valid kernels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from indefopt.base.errors import IndefoptError as IndefoptError
+    from indefopt.learn.diagnosis import diagnose as diagnose
+    from indefopt.learn.estimator import IndefiniteSVC as IndefiniteSVC
+    from indefopt.learn.loading import load as load
+    from indefopt.learn.named import IKFD as IKFD
+    from indefopt.learn.named import SVMCA as SVMCA
+    from indefopt.learn.named import KreinSVC as KreinSVC
+    from indefopt.learn.named import OneNormSVC as OneNormSVC
+    from indefopt.learn.named import RobustSVC as RobustSVC
+    from indefopt.learn.named import SpectrumSVC as SpectrumSVC
+    from indefopt.learn.selection import IndefiniteSVCCV as IndefiniteSVCCV
+    from indefopt.learn.transformer import SpectrumTransformer as SpectrumTransformer
+
+# Names load on first use, so that `indefopt --help` imports no numerical library.
+_HOMES = {
+    "IKFD": "learn.named",
+    "IndefiniteSVC": "learn.estimator",
+    "IndefiniteSVCCV": "learn.selection",
+    "IndefoptError": "base.errors",
+    "KreinSVC": "learn.named",
+    "OneNormSVC": "learn.named",
+    "RobustSVC": "learn.named",
+    "SVMCA": "learn.named",
+    "SpectrumSVC": "learn.named",
+    "SpectrumTransformer": "learn.transformer",
+    "diagnose": "learn.diagnosis",
+    "load": "learn.loading",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'indefopt' has no attribute {name!r}")
+    return getattr(import_module(f"indefopt.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

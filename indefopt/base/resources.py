@@ -1,0 +1,97 @@
+"""Threads and memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from threading import Event
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from indefopt.base.errors import InputError
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be found too)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def threads() -> int:
+    """How many threads the current work may use.
+
+    Unless `n_jobs` says otherwise it is BLAS's number, so that OMP_NUM_THREADS, threadpoolctl
+    and joblib's workers limit indefopt as they limit NumPy.
+    """
+    return _threads.get() or min((lib.num_threads for lib in _blas().lib_controllers), default=1)
+
+
+@contextmanager
+def using_threads(number: int | None) -> Iterator[None]:
+    """Run the block on `number` threads, BLAS included. None changes nothing."""
+    if number is None or number == threads():
+        yield
+        return
+    token = _threads.set(number)
+    try:
+        with _blas().limit(limits=number):
+            yield
+    finally:
+        _threads.reset(token)
+
+
+def thread_map(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    """`function` of each item, in order. Work that is spread here runs on one thread inside."""
+    workers = min(threads(), len(items)) if len(items) > 1 else 1
+    if workers == 1:
+        return [function(item) for item in items]
+    abandoned = Event()
+
+    def enter() -> None:
+        _threads.set(1)
+        _abandoned.set(abandoned)
+
+    with using_threads(1), ThreadPoolExecutor(workers, initializer=enter) as pool:
+        try:
+            return list(pool.map(function, items))
+        finally:
+            abandoned.set()
+
+
+def stop_if_abandoned() -> None:
+    """Pass Ctrl-C, or another worker's failure, on to a worker of `thread_map`."""
+    abandoned = _abandoned.get()
+    if abandoned is not None and abandoned.is_set():
+        raise KeyboardInterrupt
+
+
+def require_memory(size: float, job: str, remedy: str) -> None:
+    """Refuse at once a job that needs `size` more bytes than this process can have."""
+    if size > 2**27 and size > (available := _available_memory()):
+        raise InputError(
+            f"{job} needs about {size / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB "
+            f"is available. {remedy}"
+        )
+
+
+def _available_memory() -> float:
+    import psutil
+
+    process = psutil.Process()
+    used = process.memory_info()
+    limits = [psutil.virtual_memory().available]
+    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) >= 0:
+        limits.append(cap - used.vms)
+    with suppress(OSError, ValueError):  # A container's limit; the file holds "max" if none.
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
+    return max(min(limits), 0)

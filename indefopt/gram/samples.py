@@ -1,0 +1,121 @@
+"""Turn what users pass as samples into something that an index array can slice."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from indefopt.base.arrays import Array
+from indefopt.base.errors import InputError
+
+# A 2-D float array, a CSR array, or a 1-D object array of strings, series or anything else.
+Samples: TypeAlias = Any
+
+
+class NotNumbers(InputError, TypeError):
+    """Samples that should be numbers are of another type."""
+
+
+def as_table(X: Any, remedy: str = "") -> Samples:
+    """`X` as a 2-D float array or CSR array, without a copy if it is one. Values are unchecked."""
+    if sparse.issparse(X):
+        table = X
+    else:
+        try:
+            table = np.asarray(X)
+            if table.dtype.kind not in "fiubc":
+                table = table.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise NotNumbers(f"X must be a table of numbers, but: {error}. {remedy}") from error
+    if table.dtype.kind == "c":
+        raise InputError("Complex data not supported: X must hold real numbers.")
+    if table.ndim != 2:
+        raise InputError(
+            f"X must be 2-D, with a row for each sample, but has shape {table.shape}. Reshape your "
+            "data: X.reshape(1, -1) for one sample, X.reshape(-1, 1) for one feature."
+        )
+    for size, unit in zip(table.shape, ("sample", "feature")):
+        if size == 0:
+            raise InputError(
+                f"X has 0 {unit}(s) (shape={table.shape}) while a minimum of 1 is required."
+            )
+    if table.dtype not in (np.float32, np.float64):
+        table = table.astype(np.float64)
+    return sparse.csr_array(table) if sparse.issparse(table) else table
+
+
+def require_finite(table: Samples, remedy: str = "Remove or replace it.") -> None:
+    """Raise an error that gives the position of the first NaN or inf in `table`."""
+    if sparse.issparse(table):
+        if not np.isfinite(table.data).all():
+            entries = table.tocoo()
+            at = np.flatnonzero(~np.isfinite(entries.data))[0]
+            raise not_finite(entries.data[at], entries.row[at], entries.col[at], remedy)
+        return
+    step = max(1, 2**18 // table.shape[1])
+    for start in range(0, len(table), step):
+        finite = np.isfinite(table[start : start + step])
+        if not finite.all():
+            row, column = np.argwhere(~finite)[0]
+            raise not_finite(table[start + row, column], start + row, column, remedy)
+
+
+def not_finite(value: float, row: int, column: int, remedy: str, what: str = "X") -> InputError:
+    name = "NaN" if np.isnan(value) else str(float(value))
+    return InputError(
+        f"{what} contains {name} at row {row}, column {column} (counted from 0). {remedy}"
+    )
+
+
+def as_vectors(X: Any) -> Samples:
+    """Finite feature vectors, as a 2-D float array or a CSR array."""
+    table = as_table(X, 'For text columns set preprocess="encode"; strings need e.g. "lcs".')
+    require_finite(table, 'Remove it, or set preprocess="encode" to fill missing values.')
+    return table
+
+
+def as_objects(X: Any) -> Array:
+    """A 1-D object array with one entry for each sample."""
+    if isinstance(X, str | bytes) or not hasattr(X, "__len__") or sparse.issparse(X):
+        raise InputError(f"X must be a list of samples, not one {type(X).__name__}.")
+    if len(X) == 0:
+        raise InputError("X has 0 samples, while a minimum of 1 is required.")
+    rows = X.to_numpy() if hasattr(X, "to_numpy") else X
+    return np.fromiter(rows, dtype=object, count=len(rows))
+
+
+def as_strings(X: Any) -> Array:
+    """A 1-D object array of strings. A table of one column will do."""
+    strings = as_objects(np.asarray(X)[:, 0] if getattr(X, "shape", ())[1:] == (1,) else X)
+    for position, sample in enumerate(strings):
+        if not isinstance(sample, str):
+            raise InputError(
+                f"This similarity compares strings, but sample {position} (counted from 0) is "
+                f"{sample!r:.60}. Pass a list of strings, or choose another similarity."
+            )
+    return strings
+
+
+def as_series(X: Any) -> Array:
+    """A 1-D object array of float64 series, each (length,) or (length, channels).
+
+    Lengths may differ. NaN at the end of a series is padding, and is dropped.
+    """
+    samples = as_objects(X)
+    for position, sample in enumerate(samples):
+        try:
+            series = np.array(sample, dtype=np.float64, order="C")
+        except (TypeError, ValueError) as error:
+            raise NotNumbers(f"Series {position} must hold numbers, but: {error}.") from error
+        if series.ndim not in (1, 2) or np.isnan(series).all():
+            raise InputError(
+                f"Series {position} must be a non-empty array of shape (length,) or (length, "
+                f"channels), but has shape {series.shape}. Pass a list of series."
+            )
+        steps = series.reshape(len(series), -1)
+        steps = steps[: np.flatnonzero(~np.isnan(steps).all(axis=1))[-1] + 1]
+        if not np.isfinite(steps).all():
+            step, channel = np.argwhere(~np.isfinite(steps))[0]
+            raise not_finite(steps[step, channel], position, step, "Interpolate or remove it.")
+        samples[position] = steps[:, 0] if steps.shape[1] == 1 else steps
+    return samples

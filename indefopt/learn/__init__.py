@@ -1,0 +1,1 @@
+"""The fit loop, the fitted form, estimators, selection and probabilities."""

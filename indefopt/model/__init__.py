@@ -1,0 +1,1 @@
+"""What a problem is: matrices, expressions, programs, views and the certificate."""
