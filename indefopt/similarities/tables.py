@@ -1,0 +1,162 @@
+"""Sums over the features of two tables of samples, each dense or CSR. Sparse ones stay sparse."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from indefopt.api import Array, InputError, Samples, Similarity, compiled
+from indefopt.similarities import pairs
+
+
+@dataclass
+class OnVectors(Similarity):
+    """A symmetric function of two feature vectors that is cheap enough to compute again."""
+
+    symmetric = True
+    costly = False
+
+    def prepare(self, X: Any) -> Samples:
+        table = super().prepare(X)
+        if sparse.issparse(table) and not table.has_canonical_format:
+            table = table.copy()
+            table.sum_duplicates()
+        return table
+
+    def compute_square(self, A: Samples) -> Array:
+        return pairs.square(self.compute, A)
+
+
+def aligned(A: Samples, B: Samples) -> tuple[Samples, Samples]:
+    """Both tables in double precision, if they have the same features."""
+    if A.shape[1] != B.shape[1]:
+        raise InputError(
+            f"X has {A.shape[1]} features, but the training samples have {B.shape[1]}. "
+            "Pass the same columns as in training."
+        )
+    return double(A), double(B)
+
+
+def double(X: Samples) -> Samples:
+    if isinstance(X, np.ndarray):
+        return np.ascontiguousarray(X, dtype=np.float64)
+    return X.astype(np.float64, copy=False)
+
+
+def dense(X: Samples) -> Array:
+    return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+def entries(X: Samples) -> Array:
+    """The stored values of a table."""
+    return X if isinstance(X, np.ndarray) else X.data
+
+
+def non_negative(X: Samples, name: str) -> Samples:
+    """`X`, if no entry is below zero."""
+    if entries(X).min(initial=0.0) < 0:
+        row, column = (index[0] for index in (X < 0).nonzero())
+        raise InputError(
+            f"{name} compares counts or weights, but X has {X[row, column]:g} at row {row}, "
+            f'column {column} (counted from 0). Make the values non-negative, or use e.g. "rbf".'
+        )
+    return X
+
+
+def variance(X: Samples) -> float:
+    """The variance of all entries, zeros that are not stored included."""
+    stored, size = entries(X), X.shape[0] * X.shape[1]
+    mean = stored.sum(dtype=np.float64) / size
+    deviations = np.subtract(stored, mean, dtype=np.float64).ravel(order="K")
+    return float((deviations @ deviations + (size - stored.size) * mean**2) / size)
+
+
+def squared_norms(X: Samples) -> Array:
+    if isinstance(X, np.ndarray):
+        return _dense_norms(X)
+    return _sparse_norms(X.indptr, X.data)
+
+
+def products(A: Samples, B: Samples) -> Array:
+    """The inner product of each pair of rows."""
+    if isinstance(A, np.ndarray) or isinstance(B, np.ndarray):
+        return np.ascontiguousarray(A @ B.T)
+    return _over_shared_features(A, B, minimum=False)
+
+
+def overlaps(A: Samples, B: Samples) -> Array:
+    """sum(min(a, b)) for each pair of non-negative rows."""
+    if isinstance(A, np.ndarray) and isinstance(B, np.ndarray):
+        height = max(16, 2**24 // B.size)
+        return pairs.stacked(lambda rows: _dense_overlaps(A[rows], B), (len(A), len(B)), height)
+    return _over_shared_features(sparse.csr_array(A), sparse.csr_array(B), minimum=True)
+
+
+def squared_distances(A: Samples, B: Samples) -> Array:
+    """|a - b|^2 for each pair of rows, from their differences: slow, but nothing cancels."""
+    if isinstance(A, np.ndarray) and isinstance(B, np.ndarray):
+        from scipy.spatial.distance import cdist
+
+        return cdist(A, B, "sqeuclidean")
+    A, B = sparse.csr_array(A), sparse.csr_array(B)
+    return np.array([squared_norms(B - A[np.full(B.shape[0], i)]) for i in range(A.shape[0])])
+
+
+def _over_shared_features(A: Samples, B: Samples, minimum: bool) -> Array:
+    G = np.zeros((A.shape[0], B.shape[0]))
+    columns = B.tocsc()
+    _scatter(G, A.indptr, A.indices, A.data, columns.indptr, columns.indices, columns.data, minimum)
+    return G
+
+
+@compiled
+def _scatter(
+    G: Array,
+    a_starts: Array,
+    a_features: Array,
+    a_values: Array,
+    b_starts: Array,
+    b_samples: Array,
+    b_values: Array,
+    minimum: bool,
+) -> None:
+    """Add to G the product or minimum of entries that share a feature; A by row, B by column."""
+    for i in range(len(G)):
+        row = G[i]
+        for p in range(a_starts[i], a_starts[i + 1]):
+            feature, a = a_features[p], a_values[p]
+            for q in range(b_starts[feature], b_starts[feature + 1]):
+                row[b_samples[q]] += min(a, b_values[q]) if minimum else a * b_values[q]
+
+
+@compiled
+def _dense_overlaps(A: Array, B: Array) -> Array:
+    G = np.empty((len(A), len(B)))
+    for j in range(len(B)):
+        for i in range(len(A)):
+            total = 0.0
+            for k in range(A.shape[1]):
+                total += A[i, k] if A[i, k] < B[j, k] else B[j, k]
+            G[i, j] = total
+    return G
+
+
+@compiled
+def _dense_norms(X: Array) -> Array:
+    norms = np.empty(len(X))
+    for i in range(len(X)):
+        total = 0.0
+        for k in range(X.shape[1]):
+            total += X[i, k] * X[i, k]
+        norms[i] = total
+    return norms
+
+
+@compiled
+def _sparse_norms(starts: Array, values: Array) -> Array:
+    norms = np.zeros(len(starts) - 1)
+    for i in range(len(norms)):
+        for p in range(starts[i], starts[i + 1]):
+            norms[i] += values[p] * values[p]
+    return norms
