@@ -1,12 +1,16 @@
 """The similarities that come with indefopt. Optional libraries load on first use."""
 
 from indefopt.api import Similarity, hookimpl
+from indefopt.similarities.alignment import SmithWaterman
 from indefopt.similarities.histograms import KL, Intersection, Jaccard, MinCosine
 from indefopt.similarities.matrices import Distance, EdgeWeight, Precomputed
+from indefopt.similarities.metrics import Metric
+from indefopt.similarities.series import DTW, Wasserstein
 from indefopt.similarities.strings import LCS, Edit, StringKernel
 from indefopt.similarities.vectors import RBF, Cosine, Epanechnikov, Linear, Polynomial, Sigmoid
 
 __all__ = [
+    "DTW",
     "KL",
     "LCS",
     "RBF",
@@ -18,11 +22,14 @@ __all__ = [
     "Intersection",
     "Jaccard",
     "Linear",
+    "Metric",
     "MinCosine",
     "Polynomial",
     "Precomputed",
     "Sigmoid",
+    "SmithWaterman",
     "StringKernel",
+    "Wasserstein",
 ]
 
 
@@ -45,4 +52,8 @@ def indefopt_similarities() -> dict[str, type[Similarity]]:
         "lcs": LCS,
         "edit": Edit,
         "string-kernel": StringKernel,
+        "smith-waterman": SmithWaterman,
+        "dtw": DTW,
+        "wasserstein": Wasserstein,
+        "metric": Metric,
     }

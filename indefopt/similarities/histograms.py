@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from indefopt.api import Array, InputError, Samples, finite, one_of, positive
-from indefopt.similarities import elementwise, tables
+from indefopt.similarities import elementwise, pairs, tables
 from indefopt.similarities.tables import OnVectors
 
 
@@ -81,18 +81,26 @@ class KL(_OnCounts):
         return replace(self, pseudocount=float(stored[stored > 0].min()) if stored.any() else 1.0)
 
     def compute(self, A: Samples, B: Samples) -> Array:
-        (p, log_p), (q, log_q) = map(self._distributions, tables.aligned(A, B))
-        # D = (p - q).(log p - log q) expands as a squared distance does.
-        G = np.hstack([p / 2, log_p / 2]) @ np.hstack([log_q, q]).T
-        slope = positive("slope", self.slope)
-        elementwise.parabola(G, np.vecdot(p, log_p), np.vecdot(q, log_q), slope)
-        return G
+        A, B = tables.aligned(A, B)
+        return self._between(self._embedded(A), self._embedded(B))
+
+    def compute_square(self, A: Samples) -> Array:
+        return pairs.square(self._between, self._embedded(tables.double(A)))
 
     def grid(self, samples: Samples) -> dict[str, list[Any]]:
         slope = positive("slope", self.slope)
         return {"slope": [slope, slope * 4, slope / 4]}
 
-    def _distributions(self, X: Samples) -> tuple[Array, Array]:
+    def _between(self, P: Array, Q: Array) -> Array:
+        """D = (p - q).(log p - log q), which expands as a squared distance does."""
+        (p, log_p), (q, log_q) = np.hsplit(P, 2), np.hsplit(Q, 2)
+        G = np.hstack([log_p / 2, p / 2]) @ Q.T
+        slope = positive("slope", self.slope)
+        elementwise.parabola(G, np.vecdot(p, log_p), np.vecdot(q, log_q), slope)
+        return G
+
+    def _embedded(self, X: Samples) -> Array:
+        """Each row's distribution, followed by its logarithm."""
         p = tables.dense(X) + finite("pseudocount", self.pseudocount)
         if p.min() <= 0:
             raise InputError(
@@ -100,4 +108,4 @@ class KL(_OnCounts):
                 'infinite. Set pseudocount to "auto" or a positive number.'
             )
         p /= p.sum(axis=1, keepdims=True)
-        return p, np.log(p)
+        return np.hstack([p, np.log(p)])

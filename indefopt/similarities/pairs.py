@@ -25,8 +25,9 @@ def stacked(rows_of: Callable[[slice], Array], shape: tuple[int, int], height: i
     return S
 
 
-def mirrored(rows_of: Callable[[slice], Array], n: int, height: int) -> Array:
+def mirrored(rows_of: Callable[[slice], Array], n: int, height: int | None = None) -> Array:
     """The symmetric matrix of which `rows_of` computes each strip from the diagonal rightwards."""
+    height = height or max(128, n // 32)
     S = np.empty((n, n))
     below = np.tri(min(height, n), k=-1, dtype=bool)
 
@@ -43,5 +44,4 @@ def mirrored(rows_of: Callable[[slice], Array], n: int, height: int) -> Array:
 
 def square(compute: Callable[[Samples, Samples], Array], A: Samples) -> Array:
     """compute(A, A) for a symmetric function, from little more than half of the pairs."""
-    n = A.shape[0]
-    return mirrored(lambda rows: compute(A[rows], A[rows.start :]), n, max(128, n // 32))
+    return mirrored(lambda rows: compute(A[rows], A[rows.start :]), A.shape[0])

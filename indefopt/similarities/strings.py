@@ -39,7 +39,10 @@ class Edit(Dissimilarity):
 
     def compute(self, A: Samples, B: Samples) -> Array:
         edits = _RAPIDFUZZ.load().distance.Levenshtein
-        return _scores(edits.normalized_distance if self.normalize else edits.distance, A, B)
+        scorer = edits.normalized_distance if self.normalize else edits.distance
+        if len(A) < min(8, len(B)):  # RapidFuzz fills its vector lanes from the first argument.
+            return np.ascontiguousarray(_scores(scorer, B, A).T)
+        return _scores(scorer, A, B)
 
 
 @dataclass

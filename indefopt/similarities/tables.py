@@ -25,6 +25,8 @@ class OnVectors(Similarity):
         return table
 
     def compute_square(self, A: Samples) -> Array:
+        if sparse.issparse(A) and np.square(np.bincount(A.indices) / A.shape[0]).sum() < 2:
+            return self.compute(A, A)  # Pairs share so few features that a mirror costs more.
         return pairs.square(self.compute, A)
 
 
@@ -82,6 +84,8 @@ def products(A: Samples, B: Samples) -> Array:
     """The inner product of each pair of rows."""
     if isinstance(A, np.ndarray) or isinstance(B, np.ndarray):
         return np.ascontiguousarray(A @ B.T)
+    if A.shape[0] == 1:  # One dense row costs less than sorting B by column.
+        return (B @ A.toarray()[0])[None]
     return _over_shared_features(A, B, minimum=False)
 
 
@@ -126,8 +130,9 @@ def _scatter(
         row = G[i]
         for p in range(a_starts[i], a_starts[i + 1]):
             feature, a = a_features[p], a_values[p]
-            for q in range(b_starts[feature], b_starts[feature + 1]):
-                row[b_samples[q]] += min(a, b_values[q]) if minimum else a * b_values[q]
+            # Unsigned indices spare Numba's test for negative ones.
+            for q in range(np.uintp(b_starts[feature]), np.uintp(b_starts[feature + 1])):
+                row[np.uintp(b_samples[q])] += min(a, b_values[q]) if minimum else a * b_values[q]
 
 
 @compiled

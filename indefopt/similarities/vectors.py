@@ -137,4 +137,4 @@ def _distance_terms(A: Samples, B: Samples, gamma: float) -> tuple[Array, Array,
 @compiled
 def _cancels(a: Array, b: Array, gamma: float) -> bool:
     """Whether both sides have a sample far out. With one alone, its distances are large too."""
-    return (gamma * a > 1e4).any() and (gamma * b > 1e4).any()
+    return bool((gamma * a > 1e4).any() and (gamma * b > 1e4).any())
