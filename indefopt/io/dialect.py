@@ -1,0 +1,201 @@
+"""From a text file to its lines, and from the first lines to how the table is written."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from indefopt.base.errors import InputError
+from indefopt.io.dataset import some
+
+MISSING = frozenset(
+    {"", "?", "-", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"}
+)
+LABEL_NAMES = frozenset({"label", "labels", "class", "target", "y"})
+ID_NAME = re.compile(r"(?i:|ids?|name|sample|index|accession|unnamed: 0|.*[ _.-]id)|.*[a-z]I[Dd]")
+NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf)", re.IGNORECASE | re.ASCII)
+HEAD = 40  # The lines from which the dialect is judged.
+
+_COLUMN_NAMES = {"id", "label", "labels", "class", "sequence", "text", "group"}
+_COMMENT = re.compile(r"[#%]([\s#%]|$)")
+_CONTENT = re.compile(r'[^\s,;|"]')
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+Row = list[str]
+
+
+@dataclass
+class Lines:
+    """Lines of text, with the number that each has in its file."""
+
+    text: list[str]
+    numbers: list[int]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """The lines that hold something. Comments count as such in a file that opens with one."""
+        try:
+            with path.open(encoding="utf-8-sig") as file:
+                kept = {at: line for at, line in enumerate(file, 1) if _CONTENT.search(line)}
+        except UnicodeDecodeError:
+            raise _not_text() from None
+        if any("\0" in line for line in kept.values()):
+            raise _not_text()
+        if _COMMENT.match(next(iter(kept.values()), "")):
+            kept = {at: line for at, line in kept.items() if not _COMMENT.match(line)}
+        if not kept:
+            raise InputError("The file holds no data.")
+        return cls(list(kept.values()), list(kept))
+
+    def after(self, count: int) -> "Lines":
+        return Lines(self.text[count:], self.numbers[count:])
+
+
+def _not_text() -> InputError:
+    return InputError(
+        "The file is not UTF-8 text. Unpack it if it is compressed, or save it as CSV in UTF-8."
+    )
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str = ","  # A space stands for any run of spaces and tabs.
+    decimal: str = "."
+    quote: str = '"'
+    escape: str | None = None
+
+    def tidy(self, line: str) -> str:
+        return line.strip().replace("\t", " ") + "\n" if self.separator == " " else line
+
+    def options(self) -> dict[str, Any]:
+        """The keywords that `csv.reader` and `pandas.read_csv` share."""
+        return {
+            "delimiter": self.separator,
+            "quotechar": self.quote,
+            "escapechar": self.escape,
+            "skipinitialspace": True,
+        }
+
+    def split(self, lines: Sequence[str]) -> list[Row]:
+        try:
+            rows = csv.reader(map(self.tidy, lines), **self.options())
+            return [[cell.strip() for cell in row] for row in rows]
+        except csv.Error:  # A cell too long for the csv module: a genome, or a wrong separator.
+            return [line.strip().split(self.separator) for line in lines]
+
+
+def is_number(cell: str) -> bool:
+    return NUMBER.fullmatch(cell) is not None
+
+
+def share_of_numbers(cells: Sequence[str]) -> float:
+    present = [cell for cell in cells if cell not in MISSING]
+    return sum(map(is_number, present)) / max(len(present), 1)
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest length; of equals the later one, because titles come first."""
+    return Counter(map(len, reversed(rows))).most_common(1)[0][0]
+
+
+def sniff(lines: Lines) -> Dialect:
+    """The separator that gives the most regular table, and the decimal mark."""
+    head = lines.text[:HEAD]
+    best, separator, cells = (0.0, 0.0), ",", []
+    for candidate in "\t;,| ":
+        if sum(candidate in line for line in head) * 2 < len(head):
+            continue
+        rows = Dialect(candidate).split(head)
+        width, body = usual_width(rows), rows[len(rows) // 4 :]
+        found = [cell for row in body for cell in row[:50]]
+        regular = sum(len(row) == width for row in body) / len(body)
+        score = regular, share_of_numbers(found)
+        if candidate == " ":  # Spaces occur inside cells too, so they need more evidence.
+            marked = any(re.search("[,;|]", cell) and not is_number(cell) for cell in found)
+            if marked or separator == "\t" or (regular < 0.8 and score[1] < 0.5):
+                continue
+        if width > 1 and score > best:
+            best, separator = score, candidate
+            cells = [cell for row in rows for cell in row[:200]]
+    return Dialect(separator, _decimal_mark([cell for cell in cells if is_number(cell)]))
+
+
+def _decimal_mark(numbers: Row) -> str:
+    commas = [cell for cell in numbers if "," in cell]
+    if len(commas) <= sum("." in cell for cell in numbers):
+        return "."
+    if all(map(_GROUPED.fullmatch, commas)):
+        raise InputError(
+            f"The comma in {commas[0]!r} may mark decimals or thousands. Save the numbers with a "
+            "decimal point and without thousands separators."
+        )
+    return ","
+
+
+def count_titles(rows: Sequence[Row]) -> int:
+    """How many lines of words stand above the table."""
+    width = usual_width(rows)
+    for at, row in enumerate(rows[:-1]):
+        padded = width > 1 and not any(row[1:]) and not is_number(row[0])
+        words = share_of_numbers(row) < 0.5 and not lacks_corner(row, rows[at + 1])
+        if not (padded or (len(row) != width and words)):
+            return at
+    return len(rows) - 1
+
+
+def lacks_corner(row: Row, below: Row) -> bool:
+    """Whether `row` is a header as R writes it, with no name for the column of row names."""
+    return (
+        len(row) == len(below) - 1 > 1
+        and share_of_numbers(row) == 0
+        and share_of_numbers(below) > 0
+        and not any(" " in cell for cell in row)
+    )
+
+
+def has_header(rows: Sequence[Row], count: int, known: Collection[str], new: bool) -> bool:
+    """Whether the first of `rows`, the head of `count` in all, names the columns.
+
+    `known` holds names that are expected. `new` data may be too short to show what is usual.
+    """
+    first, body = rows[0], rows[1:]
+    columns = [[row[j] for row in body if j < len(row)] for j in range(min(len(first), 50))]
+    words = [cell for cell in first if cell not in MISSING and not is_number(cell)]
+    recurs = any(cell in column for cell, column in zip(first, columns) if cell in words)
+    if not recurs and any(cell.lower() in _COLUMN_NAMES or cell in known for cell in words):
+        return True
+    above_numbers = [
+        cell
+        for cell, column in zip(first, columns)
+        if cell not in MISSING and share_of_numbers(column) > 0.9
+    ]
+    if not above_numbers:
+        repeats = any(len(set(column)) * 2 <= len(column) > 3 for column in columns)
+        return repeats and bool(words) and not recurs and not new
+    if share_of_numbers(above_numbers) < 0.5:
+        return True
+    if not recurs and _names_are_numbers(first, columns, count):
+        return True
+    if odd := [cell for cell in above_numbers if not is_number(cell)]:
+        raise InputError(
+            f"The first row has numbers, but also {some(odd)} above a column of numbers. Pass "
+            "--header if it names the columns; otherwise correct the value."
+        )
+    return False
+
+
+def _names_are_numbers(first: Row, columns: list[Row], count: int) -> bool:
+    """Whether `first` counts the columns, or repeats the ids that begin the rows."""
+    if count == len(first) > 3:
+        ids = set(columns[0])
+        if not is_number(first[0]) and len(ids) == len(columns[0]) and ids <= set(first[1:]):
+            return True
+        if is_number(first[0]):
+            return False
+    numbers = [cell for cell in first if is_number(cell)]
+    counting = any(numbers == [str(k + j) for j in range(len(numbers))] for k in (0, 1))
+    fractions = all(any("." in cell for cell in column) for column in columns[1:-1])
+    return counting and (len(numbers) > 4 or (len(numbers) > 2 and fractions))

@@ -1,0 +1,85 @@
+"""Public data sets load with their true shapes and class counts, and without flags."""
+
+import numpy as np
+import pytest
+
+from indefopt.io import read, read_new
+
+SETS = {
+    "adult/adult-train.csv": ("vectors", (32561, 14), [24720, 7841]),
+    "aural_sonar/AuraSonar.mat": ("similarity", (100, 100), [50, 50]),
+    "australian/australian.dat": ("vectors", (690, 14), [383, 307]),
+    "balls3d/balls3d.npy": ("distance", (200, 200), [100, 100]),
+    "breast_cancer_wisconsin/breast-cancer-wisconsin.data": ("vectors", (699, 9), [458, 241]),
+    "catcortex/catcortex.mat": ("distance", (65, 65), [10, 19, 18, 18]),
+    "cnae9/cnae-9.csv": ("vectors", (1080, 856), [120] * 9),
+    "coilyork/CoilYork.mat": ("distance", (144, 144), [72, 72]),
+    "glass/glass.data": ("vectors", (214, 9), [70, 76, 17, 13, 9, 29]),
+    "haberman/haberman.csv": ("vectors", (306, 3), [225, 81]),
+    "house_votes/vote.arff": ("vectors", (435, 16), [267, 168]),
+    "ionosphere/ionosphere.csv": ("vectors", (351, 34), [126, 225]),
+    "libsvm/heart_scale": ("vectors", (270, 13), [150, 120]),
+    "libsvm/heart_sigmoid_precomputed.train": ("similarity", (200, 200), [111, 89]),
+    "magic/magic04.data": ("vectors", (19020, 10), [12332, 6688]),
+    "newsgroups/newsgroups.npy": ("distance", (600, 600), [170, 125, 102, 203]),
+    "pima/pima-indians-diabetes.csv": ("vectors", (768, 8), [500, 268]),
+    "protein/Protein.mat": ("similarity", (213, 213), [72, 72, 39, 30]),
+    "splice/splice.data": ("strings", (3190,), [767, 768, 1655]),
+    "ucr_ecg200/ECG200_TRAIN.txt": ("series", (100, 96), [31, 69]),
+    "ucr_gunpoint/GunPoint_TRAIN.arff": ("series", (50, 150), [24, 26]),
+    "ucr_gunpoint/GunPoint_TRAIN.tsv": ("series", (50, 150), [24, 26]),
+    "ucr_italy_power_demand/ItalyPowerDemand_TRAIN.ts": ("series", (67, 24), [34, 33]),
+    "ucr_trace/Trace.npz": ("series", (100, 275), [26, 21, 22, 31]),
+    "voting/Voting.mat": ("similarity", (435, 435), [267, 168]),
+    "yeast/Yeast.mat": ("similarity", (200, 200), [100, 100]),
+}
+
+
+def counts(y):
+    return np.unique(y, return_counts=True)[1].tolist()
+
+
+@pytest.mark.parametrize("stated", [False, True])
+@pytest.mark.parametrize("name", SETS)
+def test_shape_and_classes(data, name, stated):
+    kind, shape, classes = SETS[name]
+    labels = data / name.replace(".npy", "-labels.npy") if name.endswith(".npy") else None
+    dataset = read(data / name, labels=labels, kind=kind if stated else None)
+    assert (dataset.X.shape, counts(dataset.y)) == (shape, classes)
+    assert dataset.kind == kind or (kind == "series" and not stated)
+    assert read_new(data / name, dataset.layout).X.shape == shape
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "shape", "classes"),
+    [
+        ("adult/adult-train.csv", "adult-test.csv", (16281, 14), [12435, 3846]),
+        ("ucr_gunpoint/GunPoint_TRAIN.tsv", "GunPoint_TEST.ts", (150, 150), [76, 74]),
+        ("ucr_gunpoint/GunPoint_TRAIN.arff", "GunPoint_TRAIN.tsv", (50, 150), [24, 26]),
+        ("ucr_trace/Trace.npz", "Trace.npz", (100, 275), [24, 29, 28, 19]),
+        (
+            "libsvm/heart_sigmoid_precomputed.train",
+            "heart_sigmoid_precomputed.test",
+            (70, 200),
+            [39, 31],
+        ),
+    ],
+)
+def test_test_files_have_the_training_classes(data, train, test, shape, classes):
+    dataset = read(data / train, kind=SETS[train][0])
+    new = read_new((data / train).with_name(test), dataset.layout)
+    assert (new.X.shape, counts(new.y), set(new.y)) == (shape, classes, set(dataset.y))
+
+
+def test_a_header_of_numbers(data):
+    dataset = read(data / "letter/letter-recognition.data")
+    assert (dataset.X.shape, len(counts(dataset.y))) == ((20000, 16), 26)
+
+
+def test_blast_hits_with_families(data, tmp_path):
+    ids = sorted(read(data / "globins/globins45.fa").ids)
+    families = tmp_path / "families.csv"
+    families.write_text("id,label\n" + "".join(f"{name},{name[:3]}\n" for name in ids))
+    dataset = read(data / "globins/globins45.blastp.tsv", labels=families)
+    assert (dataset.X.nnz, counts(dataset.y)) == (2025 - 40, [19, 18, 1, 7])
+    assert abs(dataset.X - dataset.X.T).max() == pytest.approx(25, abs=1)
