@@ -98,6 +98,13 @@ def test_strings(file, kind):
         assert list(read_new(file(text), dataset.layout).X) == ["GG", "TT"]
 
 
+@pytest.mark.parametrize("kind", [None, "strings"])
+@pytest.mark.parametrize("header", ["", "peptide,family\n", "sequence,family\n"])
+def test_distinct_strings_are_not_taken_for_ids(file, header, kind):
+    dataset = read(file(header + "AC,x\nGT,y\nTT,x\nCC,y\n"), kind=kind)
+    assert (list(dataset.X), list(dataset.y)) == (["AC", "GT", "TT", "CC"], list("xyxy"))
+
+
 def test_series_may_be_ragged_and_new_ones_unlabelled(file):
     dataset = read(file("1\t.1\t.2\n2\t.3\t.4\t.5\n1\t.6\tNaN\tNaN\n"), kind="series")
     assert ([len(series) for series in dataset.X], list(dataset.y)) == ([2, 3, 1], [1, 2, 1])

@@ -32,6 +32,7 @@ def hits(*rows):
     [
         ",a,b,c\na,9,5,1\nb,5,8,2\nc,1,2,7\n",
         "id,c,a,b\na,1,9,5\nb,2,5,8\nc,7,1,2\n",
+        "c,b,a,\n1,5,9,a\n2,8,5,b\n7,2,1,c\n",
         "a b c\na 9 5 1\nb 5 8 2\nc 1 2 7\n",
         "a,b,c\n9,5,1\n5,8,2\n1,2,7\n",
         "a,9,5,1\nb,5,8,2\nc,1,2,7\n",
@@ -59,6 +60,12 @@ def test_new_rows_of_a_matrix_need_no_labels(file, text):
 def test_labels_that_do_not_fit_are_refused(file, labels, message):
     with pytest.raises(InputError, match=message):
         read(file(">a\nAC\n>b\nGT\n>c\nTT\n"), labels=file(labels, "labels.csv"))
+
+
+def test_labels_of_two_words_are_not_split(file):
+    labels = file("Iris alba\nIris alba\nIris nigra\n", "labels.txt")
+    dataset = read(file("9,5,1\n5,8,2\n1,2,7\n"), labels=labels)
+    assert list(dataset.y) == ["Iris alba", "Iris alba", "Iris nigra"]
 
 
 def test_blast_keeps_the_best_hit_and_gives_listed_queries_a_row(file):

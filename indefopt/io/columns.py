@@ -7,7 +7,7 @@ import pandas as pd
 
 from indefopt.base.errors import InputError
 from indefopt.io.dataset import Array, Request, some
-from indefopt.io.dialect import ID_NAME, LABEL_NAMES, is_number
+from indefopt.io.dialect import ID_NAME, LABEL_NAMES, TEXT_NAMES, is_number
 from indefopt.io.labels import share_known
 from indefopt.io.table import Table
 
@@ -50,9 +50,13 @@ def stated_roles(table: Table, request: Request) -> Roles:
     return roles
 
 
+def _needs_label(roles: Roles, request: Request) -> bool:
+    return roles.label is None and not (request.label_column or request.labels or request.trained)
+
+
 def guess_label(table: Table, roles: Roles, request: Request) -> None:
     """Take the last column or else the first, if it looks like classes; for series the reverse."""
-    if roles.label is not None or request.label_column or request.labels or len(roles.data) < 2:
+    if not _needs_label(roles, request) or len(roles.data) < 2:
         return
     first, last = roles.data[0], roles.data[-1]
     numbered = table.names and all(is_number(table.name(j)) for j in roles.data[1:])
@@ -81,9 +85,11 @@ def guess_id(table: Table, roles: Roles, request: Request) -> None:
     """Set aside the columns that name the samples. The first of them gives the ids."""
     if request.id_column == "none":
         return
+    spare = len(roles.data) - 1 - _needs_label(roles, request)
     for j in list(roles.data):
         named = bool(table.names and ID_NAME.fullmatch(table.name(j)))
-        leading = j == roles.data[0] and roles.id is None
+        leading = j == roles.data[0] and roles.id is None and spare > 0
+        leading = leading and not _holds_strings(table, roles, request)
         if len(roles.data) < 2 or not (named or leading) or not is_discrete(table, j):
             continue
         distinct = _distinct(table, j) >= 0.9 * len(table)
@@ -93,6 +99,15 @@ def guess_id(table: Table, roles: Roles, request: Request) -> None:
             request.note(f"{table.describe(j)} is an id and is not a feature (see --id-column)")
         elif (named and table.name(j)) or (distinct and len(table) >= 20):
             request.note(f"{table.describe(j)} is a feature; if it is an id, pass --id-column")
+
+
+def _holds_strings(table: Table, roles: Roles, request: Request) -> bool:
+    """Whether the first column is the samples themselves, which are as distinct as ids."""
+    first, *others = roles.data
+    if table.name(first).lower() in TEXT_NAMES:
+        return True
+    varied = (table.is_text(j) and not looks_like_labels(table, j) for j in others)
+    return request.kind == "strings" and not any(varied)
 
 
 def _counts_rows(table: Table, j: int) -> bool:

@@ -3,10 +3,12 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+from unicodedata import normalize
 
 from indefopt.base.errors import InputError
 from indefopt.io.dataset import some
@@ -15,11 +17,12 @@ MISSING = frozenset(
     {"", "?", "-", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"}
 )
 LABEL_NAMES = frozenset({"label", "labels", "class", "target", "y"})
+TEXT_NAMES = frozenset({"sequence", "seq", "text", "string"})
 ID_NAME = re.compile(r"(?i:|ids?|name|sample|index|accession|unnamed: 0|.*[ _.-]id)|.*[a-z]I[Dd]")
 NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf)", re.IGNORECASE | re.ASCII)
 HEAD = 40  # The lines from which the dialect is judged.
 
-_COLUMN_NAMES = {"id", "label", "labels", "class", "sequence", "text", "group"}
+COLUMN_NAMES = TEXT_NAMES | {"id", "label", "labels", "class", "group", "source"}
 _COMMENT = re.compile(r"[#%]([\s#%]|$)")
 _CONTENT = re.compile(r'[^\s,;|"]')
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -35,20 +38,25 @@ class Lines:
     numbers: list[int]
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """The lines that hold something. Comments count as such in a file that opens with one."""
+    def read(cls, path: Path) -> "Lines":
+        """The lines that hold something. A file has comments only if it opens with one."""
         try:
-            with path.open(encoding="utf-8-sig") as file:
-                kept = {at: line for at, line in enumerate(file, 1) if _CONTENT.search(line)}
+            text = normalize("NFC", path.read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError:
             raise _not_text() from None
-        if any("\0" in line for line in kept.values()):
+        if "\0" in text:
             raise _not_text()
-        if _COMMENT.match(next(iter(kept.values()), "")):
-            kept = {at: line for at, line in kept.items() if not _COMMENT.match(line)}
-        if not kept:
+        every = text.split("\n")
+        lines = cls(every, list(range(1, len(every) + 1))).where(map(_CONTENT.search, every))
+        if lines.text and _COMMENT.match(lines.text[0]):
+            lines = lines.where(not _COMMENT.match(line) for line in lines.text)
+        if not lines.text:
             raise InputError("The file holds no data.")
-        return cls(list(kept.values()), list(kept))
+        return lines
+
+    def where(self, keep: Iterable[object]) -> "Lines":
+        mask = list(map(bool, keep))
+        return Lines(list(compress(self.text, mask)), list(compress(self.numbers, mask)))
 
     def after(self, count: int) -> "Lines":
         return Lines(self.text[count:], self.numbers[count:])
@@ -67,8 +75,10 @@ class Dialect:
     quote: str = '"'
     escape: str | None = None
 
-    def tidy(self, line: str) -> str:
-        return line.strip().replace("\t", " ") + "\n" if self.separator == " " else line
+    def tidy(self, lines: list[str]) -> list[str]:
+        if self.separator != " ":
+            return lines
+        return [line.strip().replace("\t", " ") for line in lines]
 
     def options(self) -> dict[str, Any]:
         """The keywords that `csv.reader` and `pandas.read_csv` share."""
@@ -79,9 +89,9 @@ class Dialect:
             "skipinitialspace": True,
         }
 
-    def split(self, lines: Sequence[str]) -> list[Row]:
+    def split(self, lines: list[str]) -> list[Row]:
         try:
-            rows = csv.reader(map(self.tidy, lines), **self.options())
+            rows = csv.reader(self.tidy(lines), **self.options())
             return [[cell.strip() for cell in row] for row in rows]
         except csv.Error:  # A cell too long for the csv module: a genome, or a wrong separator.
             return [line.strip().split(self.separator) for line in lines]
@@ -165,12 +175,12 @@ def has_header(rows: Sequence[Row], count: int, known: Collection[str], new: boo
     columns = [[row[j] for row in body if j < len(row)] for j in range(min(len(first), 50))]
     words = [cell for cell in first if cell not in MISSING and not is_number(cell)]
     recurs = any(cell in column for cell, column in zip(first, columns) if cell in words)
-    if not recurs and any(cell.lower() in _COLUMN_NAMES or cell in known for cell in words):
+    if not recurs and any(cell.lower() in COLUMN_NAMES or cell in known for cell in words):
         return True
     above_numbers = [
         cell
         for cell, column in zip(first, columns)
-        if cell not in MISSING and share_of_numbers(column) > 0.9
+        if cell not in MISSING and share_of_numbers(column) > 0.6
     ]
     if not above_numbers:
         repeats = any(len(set(column)) * 2 <= len(column) > 3 for column in columns)

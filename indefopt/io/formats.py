@@ -113,8 +113,7 @@ def _is_kernel(X: Any, serial: Array) -> bool:
 
 def split_declarations(lines: Lines) -> tuple[list[str], Lines]:
     """The @ lines of an ARFF or .ts file, and the lines after @data."""
-    kept = [at for at, line in enumerate(lines.text) if not line.lstrip().startswith(("%", "#"))]
-    lines = Lines([lines.text[at] for at in kept], [lines.numbers[at] for at in kept])
+    lines = lines.where(not line.lstrip().startswith(("%", "#")) for line in lines.text)
     for at, line in enumerate(lines.text[:-1]):
         if line.strip().lower() == "@data":
             return [line.strip() for line in lines.text[:at]], lines.after(at + 1)

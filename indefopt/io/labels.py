@@ -1,6 +1,7 @@
 """Class labels: their type, and how those of new data answer to those of the training data."""
 
 import re
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,13 @@ def _levels(labels: Array) -> tuple[Array, list[str]]:
     return codes, ["" if pd.isna(level) else str(level).strip() for level in levels]
 
 
+def note_lookalikes(levels: list[str], what: str, request: Request) -> None:
+    """Report categories that differ only in case or by a full stop."""
+    alike = pd.Index(map(_spelling, levels)).duplicated(keep=False)
+    if alike.any():
+        request.note(f"{what} {some(compress(levels, alike))} look alike but are kept apart")
+
+
 def as_labels(labels: Array, request: Request) -> Array:
     """Integers if every label is a whole number, otherwise the text as it was written."""
     codes, levels = _levels(labels)
@@ -44,9 +52,7 @@ def as_labels(labels: Array, request: Request) -> Array:
     integers = [_integer(level) for level in levels]
     if None not in integers:
         return np.array(integers)[codes]
-    alike = pd.Index(map(_spelling, levels)).duplicated(keep=False)
-    if alike.any():
-        request.note(f"the labels {some(np.array(levels)[alike])} look alike but are kept apart")
+    note_lookalikes(levels, "the labels", request)
     if max(map(len, levels)) > 1000:
         raise InputError("A label is over 1,000 characters long. Check --label-column.")
     return np.array(levels)[codes]

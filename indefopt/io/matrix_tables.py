@@ -39,11 +39,14 @@ def is_symmetric(table: Table, roles: Roles) -> bool:
 
 def named_matrix(table: Table, request: Request) -> Dataset | None:
     """A square matrix whose header holds the samples' ids, if the table is one."""
-    if not table.names or request.kind not in (None, *MATRICES) or table.width < len(table):
+    if not table.names or request.kind not in (None, *MATRICES) or 2 * table.width < len(table):
         return None
     roles = columns.stated_roles(table, request)
-    if roles.id is None and len(roles.data) > len(table):
-        roles.id = roles.take(roles.data[0])
+    if roles.id is None and roles.data:
+        ends = roles.data[0], roles.data[-1]
+        listed = [j for j in ends if table.is_text(j) and table.text(j)[0] in table.names]
+        if listed or len(roles.data) > len(table):
+            roles.id = roles.take((listed or ends)[0])
     names = [table.name(j) for j in roles.data]
     ids = np.array(names, dtype=object) if roles.id is None else table.text(roles.id)
     shared = len(set(ids) & set(names))
@@ -52,7 +55,7 @@ def named_matrix(table: Table, request: Request) -> Dataset | None:
             return None
         if request.kind is None and not is_symmetric(table, roles):
             return None
-    elif shared < len(table) / 2 or (shared < len(table) and request.kind is None):
+    elif shared < len(table) / 2 or (shared < len(table) and not table.is_text(roles.id)):
         return None
     spare = _align(table, roles, list(ids))
     if len(spare) == 1 and roles.label is None and request.label_column is None:

@@ -9,15 +9,25 @@ from indefopt.base.errors import InputError
 from indefopt.base.resources import require_memory
 from indefopt.io.columns import is_discrete, is_whole, looks_like_labels
 from indefopt.io.dataset import MATRICES, MAX_INDEX, Array, Dataset, Request, some, too_large
+from indefopt.io.dialect import LABEL_NAMES
 from indefopt.io.sidecars import read_ids, read_sidecar, row_numbers
 from indefopt.io.table import Table
 
-_FIRST_NAMES = {"source", "from", "query", "qseqid", "node1", "id1"}
+_FIRST_NAMES = {"from", "query", "qseqid", "node1", "id1"}
 
 
 def holds_pairs(table: Table, request: Request) -> bool:
     """Whether the table lists pairs of samples rather than samples."""
     trained, width = request.trained, len(table.columns())
+    names = [name.lower() for name in table.names or ()]
+    tabular = request.label_column or "data" in trained or request.kind not in (None, *MATRICES)
+    if {"source", "target"} <= set(names) and not tabular:
+        if names[:2] != ["source", "target"] or width > 3:
+            raise InputError(
+                "An edge list needs just the columns source, target and weight, in this order. If "
+                "this is a table of features, pass --label-column."
+            )
+        return True
     if width not in (2, 3, 12) or request.kind in ("strings", "series"):
         return False
     if request.label_column is not None or not (is_discrete(table, 0) and is_discrete(table, 1)):
@@ -27,9 +37,8 @@ def holds_pairs(table: Table, request: Request) -> bool:
     named = table.is_text(0) and table.is_text(1)
     if width == 12:
         counts = all(not table.is_text(j) and is_whole(table.numbers(j)) for j in range(3, 10))
-        overlap = bool(trained or set(table.text(0)) & set(table.text(1)))
-        return counts and overlap and (named or (request.kind in MATRICES and len(table) > 12))
-    if width == 3 and table.is_text(2):
+        return counts and (named or (request.kind in MATRICES and len(table) > 12))
+    if width == 3 and (table.is_text(2) or table.name(2).lower() in LABEL_NAMES):
         return False
     if trained:
         return "absent" in trained or trained["width"] > 3

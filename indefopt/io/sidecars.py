@@ -12,7 +12,7 @@ import pandas as pd
 from indefopt.base.errors import InputError
 from indefopt.io.binary import as_vector, load_arrays
 from indefopt.io.dataset import Array, Request, some
-from indefopt.io.dialect import ID_NAME, LABEL_NAMES, Lines
+from indefopt.io.dialect import ID_NAME, LABEL_NAMES, Dialect, Lines
 from indefopt.io.formats import fasta_records
 from indefopt.io.table import Table, parse_table
 
@@ -77,7 +77,12 @@ def read_sidecar(path: Any, role: str, ids: Collection[str] = ()) -> Sidecar:
             if len(vectors) != 1:
                 raise InputError(f"One vector of {role}s is needed, but it has {len(vectors)}.")
             return Sidecar(role, vectors[0])
-        table = parse_table(Lines.read(file), Request(id_column=role), set(ids))
+        lines = Lines.read(file)
+        table = parse_table(lines, Request(id_column=role), set(ids))
+        if table.dialect.separator == " " and len(set(table.text(0))) < len(table):
+            whole = Table(lines.after(len(lines.text) - len(table)), Dialect("\t"))
+            if whole.width == 1 and set(ids).isdisjoint(table.text(0)):
+                table = whole  # Values of two words, such as "Iris setosa", rather than ids.
         columns = table.columns()
         if len(columns) == 1:
             return Sidecar(role, table.text(columns[0]))

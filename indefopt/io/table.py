@@ -16,7 +16,6 @@ from indefopt.io import dialect as dialects
 from indefopt.io.dataset import Array, Request
 from indefopt.io.dialect import HEAD, MISSING, Dialect, Lines, Row, is_number
 
-_PLAIN = re.compile(r"[+-]?([\d.]+(e[+-]?\d+)?|inf)", re.IGNORECASE | re.ASCII)
 _DRESSED = re.compile(r"[-+\u2212($€£\s]*\d[\d.,'\u2019\s]*[-%)$€£\s]*")
 
 
@@ -31,7 +30,7 @@ class Table:
         self.dialect, self.names = dialect, names
         self.size: int | None = None  # The number of nodes, if a line above the table states it.
         self.nominal: set[int] = set()  # Columns that the file declares to be categories.
-        self._lines = Lines(list(map(dialect.tidy, lines.text)), lines.numbers)
+        self._lines = Lines(dialect.tidy(lines.text), lines.numbers)
         self._starts = lines.numbers
         self._texts: dict[int, Array] = {}
         self._numbers: dict[int, Array] = {}
@@ -44,46 +43,43 @@ class Table:
         elif len(head[0]) != self.width:
             self._check_rows(ragged)
         words = {j for j, cell in enumerate(head[0]) if cell not in MISSING and not is_number(cell)}
-        self._frame = self._parse({0, self.width - 1} | words)
+        ends = {j for j in (0, len(head[0]) - 1) if head[0][j].lstrip("+-").isdigit()}
+        as_text = dict.fromkeys(ends | words, object)  # What is likely to be wanted as text.
+        self._columns = self._parse(dtype=as_text, na_values=MISSING, keep_default_na=False)
+        for j in as_text:  # A column where "NA" or the like was met is read again, if needed.
+            if pd.notna(self._columns[j]).all():
+                self._texts[j] = _stripped(self._columns[j])
         spans_lines = len(self) != len(lines.text)
-        if spans_lines or (self.text(self.width - 1) == "").any():
+        if spans_lines or pd.isna(self._columns[self.width - 1]).any():
             self._check_rows(ragged, strict=spans_lines)
 
     def __len__(self) -> int:
-        return len(self._frame)
+        return len(self._columns[0])
 
     def _count_cells(self, line: str) -> int:
         separator = self.dialect.separator
         return len(line.split()) if separator == " " else line.count(separator) + 1
 
-    def _parse(self, as_text: Collection[int], only: list[int] | None = None) -> pd.DataFrame:
-        columns = range(self.width)
+    def _parse(self, **options: Any) -> dict[Any, Array]:
+        options |= self.dialect.options()
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 frame = pd.read_csv(
-                    _Stream(self._lines.text),
-                    names=columns,
-                    usecols=only,
-                    dtype=dict.fromkeys(as_text, object),
-                    na_values={j: () if j in as_text else MISSING for j in columns},
-                    keep_default_na=False,
+                    io.BytesIO("\n".join(self._lines.text).encode()),
+                    names=range(self.width),
                     decimal=self.dialect.decimal,
-                    **self.dialect.options(),
+                    **options,
                 )
         except (ValueError, OverflowError) as error:
-            self._check_rows(ragged=False)
+            self._check_rows(ragged=False, strict=True)
             raise InputError(f"The table cannot be parsed: {error}") from error
-        for j in as_text:
-            codes, cells = pd.factorize(frame[j].to_numpy(object), use_na_sentinel=False)
-            stripped = [cell.strip() if isinstance(cell, str) else "" for cell in cells]
-            self._texts[j] = np.array(stripped, dtype=object)[codes]
-        return frame
+        return {j: cells.to_numpy() for j, cells in frame.items()}
 
     def _check_rows(self, ragged: bool, strict: bool = False) -> None:
         """Find what pandas lets pass: it pads short rows, and lets a stray quote swallow lines."""
         if max(map(len, self._lines.text)) > csv.field_size_limit():
             csv.field_size_limit(2**31 - 1)
-        lines = (line.rstrip(" \n") + "\n" for line in self._lines.text)
+        lines = (line.rstrip(" ") + "\n" for line in self._lines.text)
         rows = csv.reader(lines, strict=strict, **self.dialect.options())
         self._starts = [self._lines.numbers[0]]
         try:
@@ -132,15 +128,16 @@ class Table:
         """The cells as written, less the spaces around them."""
         if j not in self._texts:
             # One pass for every column that may be wanted as text, so that time stays linear.
-            odd = [k for k, dtype in enumerate(self._frame.dtypes) if dtype.kind not in "fiu"]
+            odd = [k for k, cells in self._columns.items() if cells.dtype.kind not in "fiu"]
             wanted = sorted({j, *odd, *self.nominal} - set(self._texts))
-            self._parse(set(wanted), only=wanted)
+            parsed = self._parse(usecols=wanted, dtype=object, na_filter=False)
+            self._texts |= {k: _stripped(cells) for k, cells in parsed.items()}
         return self._texts[j]
 
     def numbers(self, j: int) -> Array:
         """The cells as floats, with NaN for any that is not a number."""
-        if self._frame[j].dtype.kind in "fiu":
-            return self._frame[j].to_numpy(np.float64)
+        if self._columns[j].dtype.kind in "fiu":
+            return self._columns[j].astype(np.float64, copy=False)
         if j not in self._numbers:
             codes, cells = pd.factorize(self.text(j))
             if self.dialect.decimal == ",":
@@ -150,7 +147,7 @@ class Table:
 
     def words(self, j: int) -> Array:
         """The rows whose cell is neither a number nor missing."""
-        if self._frame[j].dtype.kind in "fiu":
+        if self._columns[j].dtype.kind in "fiu":
             return np.empty(0, dtype=np.intp)
         rows = np.flatnonzero(np.isnan(self.numbers(j)))
         return rows[~pd.Series(self.text(j)[rows], dtype=object).isin(MISSING).to_numpy()]
@@ -194,22 +191,18 @@ class Table:
         return kept
 
     def _is_empty(self, j: int) -> bool:
-        return not self.name(j) and j in self._texts and not any(self._texts[j])
+        return not self.name(j) and pd.isna(self._columns[j][0]) and not any(self.text(j))
 
 
-class _Stream(io.TextIOBase):
-    """Lines as a file for pandas, without joining them into a second copy."""
-
-    def __init__(self, lines: list[str]) -> None:
-        self._chunks = ("".join(lines[at : at + 64]) for at in range(0, len(lines), 64))
-
-    def read(self, size: int | None = -1) -> str:
-        return next(self._chunks, "")
+def _stripped(cells: Array) -> Array:
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return np.array([c.strip() if isinstance(c, str) else "" for c in distinct], object)[codes]
 
 
 def _floats(cells: Sequence[str]) -> Array:
-    plain = np.array([cell if _PLAIN.fullmatch(cell) else "" for cell in cells], dtype=object)
-    return np.asarray(pd.to_numeric(plain, errors="coerce"), dtype=np.float64)
+    return np.array(
+        [float(cell) if is_number(cell) and "," not in cell else np.nan for cell in cells]
+    )
 
 
 def parse_table(lines: Lines, request: Request, values: Collection[str] = ()) -> Table:
@@ -232,7 +225,9 @@ def parse_table(lines: Lines, request: Request, values: Collection[str] = ()) ->
         header = _repeats_training(rows[0], request.trained) or dialects.has_header(
             rows, len(lines.text), known, bool(request.trained)
         )
-        if header and dialects.share_of_numbers(rows[0]) >= dialects.share_of_numbers(rows[-1]) / 2:
+        numbers = dialects.share_of_numbers
+        plain = dialects.COLUMN_NAMES & set(rows[0]) or numbers(rows[0]) < numbers(rows[-1]) / 2
+        if header and not plain:
             request.note(f"line {lines.numbers[0]} is the header (if not, pass --no-header)")
     names = rows[0] if header else None
     table = Table(lines.after(bool(header)), dialect, names, ragged=request.kind == "series")

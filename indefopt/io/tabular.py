@@ -9,7 +9,9 @@ from indefopt.base.errors import InputError
 from indefopt.io import columns
 from indefopt.io.columns import Roles
 from indefopt.io.dataset import MATRICES, Array, Dataset, Request
+from indefopt.io.dialect import TEXT_NAMES
 from indefopt.io.formats import stack_series
+from indefopt.io.labels import note_lookalikes
 from indefopt.io.matrices import guess_kind
 from indefopt.io.matrix_tables import as_dataset, is_symmetric, named_matrix, new_matrix
 from indefopt.io.table import Table
@@ -20,6 +22,8 @@ def from_table(table: Table, request: Request) -> Dataset:
         return new_matrix(table, request)
     if request.trained:
         roles, kind = columns.trained_roles(table, request), str(request.kind)
+    elif len(table) == 1:
+        raise InputError("The file has only one row, and training needs a row for each sample.")
     elif (matrix := named_matrix(table, request)) is not None:
         return matrix
     else:
@@ -31,7 +35,7 @@ def from_table(table: Table, request: Request) -> Dataset:
     if kind == "strings":
         X = table.text(_text_column(table, roles, request))
     elif kind == "series":
-        X = _series(table.block(roles.data))
+        X = _series(table, roles)
     elif kind == "vectors":
         text = request.trained.get("text", []) if request.trained else _text_features(table, roles)
         X = _features(table, roles, text, request)
@@ -69,15 +73,17 @@ def _training_roles(table: Table, request: Request) -> tuple[Roles, str]:
         roles.data = [text]
     elif not (request.kind or table.nominal) and roles.data and all(map(table.is_text, roles.data)):
         varied = [j for j in roles.data if not columns.looks_like_labels(table, j)]
-        if len(roles.data) == 1 or len(varied) == len(roles.data):
+        named = any(table.name(j).lower() in TEXT_NAMES for j in varied)
+        if named or len(roles.data) in (1, len(varied)):
             kind = "strings"
     return roles, kind
 
 
 def _text_column(table: Table, roles: Roles, request: Request) -> int:
-    """The only column left, or the one whose text is by far the longest."""
+    """The only column left, the one named so, or the one whose text is by far the longest."""
     if len(roles.data) > 1:
-        text = filter(table.is_text, roles.data)
+        named = [j for j in roles.data if table.name(j).lower() in TEXT_NAMES]
+        text = named or filter(table.is_text, roles.data)
         length = {j: np.mean([len(cell) for cell in table.text(j)[:1000]]) for j in text}
         order = sorted(length, key=length.__getitem__, reverse=True)
         if not order or (len(order) > 1 and length[order[0]] < 2 * length[order[1]]):
@@ -87,9 +93,13 @@ def _text_column(table: Table, roles: Roles, request: Request) -> int:
     return roles.data[0]
 
 
-def _series(block: Array) -> Array:
+def _series(table: Table, roles: Roles) -> Array:
     """The rows, without the NaN that pad the shorter ones."""
-    padding = np.isnan(block[:, ::-1]).argmin(axis=1)
+    block = table.block(roles.data)
+    missing = np.isnan(block)
+    if (empty := missing.all(axis=1)).any():
+        raise InputError(f"Line {table.line(empty.argmax())} holds no series. Remove it.")
+    padding = missing[:, ::-1].argmin(axis=1)
     if not padding.any():
         return block
     return stack_series([row[: len(row) - extra] for row, extra in zip(block, padding)])
@@ -114,6 +124,7 @@ def _features(table: Table, roles: Roles, text: list[int], request: Request) -> 
         if at not in categories:
             return table.block([j])[:, 0]
         cells = pd.Series(table.text(j), dtype=object)
+        note_lookalikes(list(cells.unique()), f"in {table.describe(j)}, the values", request)
         return cells.mask(cells.isin(["", "?"]))
 
     return pd.DataFrame({names[at]: feature(at, j) for at, j in enumerate(roles.data)})
