@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from indefopt.base.errors import IndefoptError as IndefoptError
     from indefopt.learn.diagnosis import diagnose as diagnose
     from indefopt.learn.estimator import IndefiniteSVC as IndefiniteSVC
-    from indefopt.learn.loading import load as load
+    from indefopt.learn.storage import load as load
     from indefopt.learn.named import IKFD as IKFD
     from indefopt.learn.named import SVMCA as SVMCA
     from indefopt.learn.named import KreinSVC as KreinSVC
@@ -30,7 +30,7 @@ _HOMES = {
     "SpectrumSVC": "learn.named",
     "SpectrumTransformer": "learn.transformer",
     "diagnose": "learn.diagnosis",
-    "load": "learn.loading",
+    "load": "learn.storage",
 }
 __all__ = list(_HOMES)
 

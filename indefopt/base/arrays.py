@@ -1,7 +1,7 @@
 """Array types, and the one way in which loops are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
@@ -20,4 +20,5 @@ def compiled(function: Function) -> Function:
     NaN and inf keep their meaning, which Numba's full `fastmath` would not allow.
     """
     flags = {"reassoc", "contract", "nsz"}
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=flags)(function)
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=flags)
+    return cast(Function, jit(function))

@@ -1,1 +1,45 @@
-"""The built-in couplings."""
+"""The built-in ways to build many classes from binary problems."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from indefopt.api import Array, Coupling, Group, Index, hookimpl
+
+
+@dataclass
+class OneVsOne(Coupling):
+    """A problem for each pair of classes, which sees only the samples of that pair."""
+
+    def split(self, y: Index) -> list[Group]:
+        return [Group(code[None], np.flatnonzero(code[y])) for code in _pairs(y.max() + 1)]
+
+
+@dataclass
+class JointOneVsOne(Coupling):
+    """A problem for each pair of classes, on a sub-matrix of one transform of the whole kernel."""
+
+    def split(self, y: Index) -> list[Group]:
+        return [Group(_pairs(y.max() + 1), np.arange(len(y)))]
+
+
+@dataclass
+class OneVsRest(Coupling):
+    """A problem for each class against all others. The largest score wins."""
+
+    def split(self, y: Index) -> list[Group]:
+        return [Group(2 * np.eye(y.max() + 1) - 1, np.arange(len(y)))]
+
+    def decode(self, scores: Array, codes: Array) -> Array:
+        return scores
+
+
+def _pairs(n_classes: int) -> Array:
+    """Codes for (0, 1), (0, 2), ..., in which a positive score means the later class."""
+    first, second = np.triu_indices(n_classes, 1)
+    return np.eye(n_classes)[second] - np.eye(n_classes)[first]
+
+
+@hookimpl
+def indefopt_couplings() -> dict[str, type[Coupling]]:
+    return {"ovo": OneVsOne, "joint": JointOneVsOne, "ovr": OneVsRest}

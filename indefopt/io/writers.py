@@ -1,13 +1,11 @@
 """CSV output that is safe to open in a spreadsheet."""
 
 import os
-from pathlib import Path
 from typing import IO, Any
-from uuid import uuid4
 
 import pandas as pd
 
-from indefopt.base.errors import InputError
+from indefopt.base.files import replacing
 from indefopt.io.dialect import is_number
 
 
@@ -25,10 +23,8 @@ def write_table(frame: pd.DataFrame, path_or_stream: str | os.PathLike[str] | IO
     if not isinstance(path_or_stream, str | os.PathLike):
         path_or_stream.write(text)
         return
-    try:
-        _replace(Path(path_or_stream), text.encode())
-    except OSError as error:
-        raise InputError(f"Cannot write {path_or_stream}: {error.strerror}.") from error
+    with replacing(path_or_stream) as file:
+        file.write(text.encode())
 
 
 def _as_text(cell: Any) -> Any:
@@ -37,16 +33,3 @@ def _as_text(cell: Any) -> Any:
     cell = cell.replace("\r\n", "\n").replace("\r", "\n")  # A lone CR would go out unquoted.
     formula = cell.startswith("\t") or cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if formula and not is_number(cell) else cell
-
-
-def _replace(path: Path, content: bytes) -> None:
-    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-        path.write_bytes(content)
-        return
-    path = path.resolve()
-    draft = path.with_name(f".{uuid4().hex}.tmp")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,0 +1,20 @@
+"""The dual SVM, on which the spectral and max-min methods are built."""
+
+from indefopt.api import Matrix, Model, Task, quadratic
+
+
+def dual_svm(
+    task: Task, C: float, K: Matrix | None = None, back: Matrix | None = None, psd: bool = True
+) -> Model:
+    """Maximise sum(alpha) - z'Kz/2, z = y * alpha, with 0 <= alpha <= C and sum(z) = 0.
+
+    The coefficients are `back @ z`. Without K this is the outer model of a max-min method, whose
+    inner minimum supplies the rest.
+    """
+    m = Model()
+    alpha = m.variable("alpha", task.n_rows, lower=0, upper=C * task.weight)
+    z = task.y * alpha
+    balance = m.require("balance", z.sum() == 0)
+    m.maximize(alpha.sum() if K is None else alpha.sum() - quadratic(z, K, psd=psd) / 2)
+    m.decision(coef=None if back is None else back @ z, intercept=-balance.dual)
+    return m

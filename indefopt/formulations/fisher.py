@@ -1,0 +1,52 @@
+"""The indefinite kernel Fisher discriminant."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from indefopt.api import Array, Formulation, Gram, Model, Task, multiples, quadratic, require_memory
+
+
+@dataclass
+class Fisher(Formulation):
+    """The indefinite kernel Fisher discriminant: ridge LDA on the rows of the matrix.
+
+    Minimise beta'(N + ridge I)beta/2 - beta'(m+ - m-), where m+ and m- are the class means of the
+    rows and N is their pooled covariance (Haasdonk and Pekalska 2008). The threshold lies midway
+    between the means.
+    """
+
+    ridge: float | str = "auto"
+
+    def declare(self, task: Task) -> Model:
+        means, N = task.gram.cached(
+            ("scatter", task.rows.tobytes(), task.y.tobytes(), task.weight.tobytes()),
+            lambda: _scatter(task),
+        )
+        ridge = task.parameter("ridge", self.ridge, lambda: N.trace() / len(N) or task.scale**2)
+        P = N.copy()
+        P[np.diag_indices(len(P))] += ridge
+        m = Model()
+        beta = m.variable("beta", task.n_basis)
+        m.minimize(quadratic(beta, P, psd=True) / 2 - (means[1] - means[0]) @ beta)
+        m.decision(coef=beta, intercept=-means.mean(axis=0) @ beta)
+        return m
+
+    def grid(self, gram: Gram) -> dict[str, list[Any]]:
+        return {"ridge": multiples(100, 10, 1, 0.1, 0.01)}
+
+
+def _scatter(task: Task) -> tuple[Array, Array]:
+    """The mean row of each class, and the covariance within the classes."""
+    n = task.n_basis
+    require_memory(32.0 * n * n, f"IKFD on {n:,} samples", "Set landmarks (for example 1000).")
+    S, side, share = task.S, (task.y > 0).astype(int), task.weight / task.weight.sum()
+    means = np.array([S.tdot(share * (side == c)) / share[side == c].sum() for c in (0, 1)])
+    N = np.zeros((n, n))
+    for rows in np.array_split(np.arange(task.n_rows), 1 + task.n_rows // 4096):
+        block = S.take(rows, np.arange(n))
+        block -= means[side[rows]]
+        block *= np.sqrt(share[rows, None])
+        N += block.T @ block
+    return means, N

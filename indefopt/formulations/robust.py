@@ -1,0 +1,122 @@
+"""The robust SVM of Luss and d'Aspremont."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from indefopt.api import (
+    Array,
+    Blocks,
+    Dense,
+    Formulation,
+    Gram,
+    Inner,
+    LowRank,
+    Matrix,
+    Saddle,
+    Task,
+    multiples,
+    one_of,
+)
+from indefopt.formulations.dual import dual_svm
+
+NODES = np.exp(np.arange(-22, 22, 0.5))
+
+
+@dataclass
+class Robust(Formulation):
+    """The robust SVM: the matrix is a noisy view of a true kernel, learned with the classifier.
+
+    max over alpha, min over PSD K, of sum(alpha) - z'Kz/2 + rho |K - K0|^2 (Luss and d'Aspremont
+    2007). The paper classifies a batch of new samples through their mutual similarities. Here a
+    linear `rule` needs only their rows: "bounded" projects z on the positive eigenspace of
+    K0 + zz'/(4 rho), and "exact" reproduces K z on the training set, dividing by small eigenvalues.
+    """
+
+    C: float | str = "auto"
+    rho: float | str = "auto"
+    rule: str = "bounded"
+
+    coupling = "joint"
+
+    def declare(self, task: Task) -> Saddle:
+        one_of("rule", self.rule, ("bounded", "exact"))
+        C = task.parameter("C", self.C, lambda: 1 / task.scale)
+        rho = task.parameter(
+            "rho", self.rho, lambda: (C * task.weight) @ (C * task.weight) / task.scale
+        )
+        return Saddle(
+            [dual_svm(task, C)], lambda point: _Clipped(task, rho, self.rule, point), tolerance=1e-6
+        )
+
+    def grid(self, gram: Gram) -> dict[str, list[Any]]:
+        return {"rho": multiples(10, 1, 0.1, 0.01), "C": multiples(0.1, 1, 10)}
+
+
+class _Clipped(Inner):
+    """The minimiser K = (K0 + s zz')+, s = 1 / (4 rho), from the spectrum of K0 alone.
+
+    Clipping is an integral of the resolvent along the imaginary axis, and a rank-one change of
+    the resolvent is explicit. The trapezoid rule on the logarithmic `NODES` is good to 1e-8.
+    """
+
+    def __init__(self, task: Task, rho: float, rule: str, point: Sequence[Array]) -> None:
+        self.task, self.rule, self.spectrum = task, rule, task.gram.spectrum()
+        self.known = self.spectrum.values != 0
+        self.U = task.gram.cached(
+            "nonzero", lambda: np.ascontiguousarray(self.spectrum.vectors(self.known))
+        )
+        self.rows = Dense(self.U).view(task.subset, None)
+        self.z = z = task.y * point[0]
+        self.c = self.rows.tdot(z)
+        self.s = s = 1 / (4 * rho)
+        # The part of z outside the known eigenvectors has the eigenvalue zero, and comes last.
+        self.values = values = np.append(self.spectrum.values[self.known], 0)
+        outside = max(z @ z - self.c @ self.c, 0) if len(self.c) < len(self.U) else 0
+        mass = np.append(self.c**2, outside)
+
+        t = (np.abs(values).max() + s * mass.sum() or 1.0) * NODES
+        self.h, self.it = t / (2 * np.pi), 1j * t
+        self.R = 1 / (values[:, None] - self.it)
+        eps = s * (mass @ self.R)
+        self.phi, clipped = 1 + eps, np.maximum(values, 0)
+        self.D = clipped + s * mass.sum() / 2 - (self.R @ (self.it * self.h * eps / self.phi)).real
+        self.D[-1] *= len(self.c) < len(self.U)
+
+        Kz = self.rows.dot((self.D[:-1] - self.D[-1]) * self.c) + self.D[-1] * z
+        self.gradient = [-task.y * Kz]
+        # The value is the integral of the gradient along the ray to z, which does not cancel.
+        bent = np.where(np.abs(eps) < 1e-4, eps**2 / 2 - eps**3 / 3, eps - np.log(self.phi))
+        rest = (self.it * self.h * bent).sum().real / s
+        self.value = -(mass @ clipped + s * mass.sum() ** 2 / 4 - rest) / 2
+        self.constant = rho * np.sum((values - clipped) ** 2)
+
+    def curvature(self, block: int) -> Matrix:
+        """U diag(D) U' + s zz' - 2s Re[G diag(i t h / phi^2) G'], where G holds resolvents of z."""
+        z, y, ridge, r = self.z, self.task.y, self.D[-1], len(self.c)
+        G = np.vstack([self.c[:, None] * (self.R[:-1] - self.R[-1]), self.R[-1]])  # In [U, z].
+        weights = -2 * self.s * self.it * self.h / self.phi**2
+        left, right = (
+            np.hstack([M.real, sign * M.imag]) for M, sign in ((G * weights, 1), (G, -1))
+        )
+        diagonal = self.D[:-1] - ridge
+        if self.task.gram.landmarks is not None:
+            core = left @ right.T + np.diag(np.append(diagonal, self.s))
+            factor = Blocks((len(z), r + 1), [(0, 0, self.rows), (0, r, Dense(z[:, None]))])
+            return LowRank(factor, core, ridge).scaled(y, y)
+        U = self.U if self.task.subset is None else self.U[self.task.rows]
+        H = self.spectrum.gram(U, diagonal)
+        if z.any():
+            left, right = (U @ M[:-1] + np.outer(z, M[-1]) for M in (left, right))
+            H += np.column_stack([left, self.s * z]) @ np.column_stack([right, z]).T
+        H[np.diag_indices(len(H))] += ridge + 1e-9 * H.diagonal().mean()
+        return Dense(H).scaled(y, y)
+
+    def coef(self, block: int) -> Array:
+        if self.rule == "exact":
+            factors = self.D[:-1] / self.values[:-1]
+        else:
+            factors = 0.5 + (self.R[:-1] @ (self.h / self.phi)).real
+        return self.spectrum.lift(self.known) @ (factors * self.c)

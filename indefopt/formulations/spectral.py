@@ -1,0 +1,37 @@
+"""The SVM on a repaired spectrum."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from indefopt.api import Formulation, Gram, Model, Task, multiples
+from indefopt.formulations.dual import dual_svm
+from indefopt.formulations.repair import repair
+
+
+@dataclass
+class Spectral(Formulation):
+    """The standard SVM on a kernel whose spectrum is clipped, flipped, shifted or squared.
+
+    New samples go through the same linear map as the training rows. With "none" the problem is
+    nonconvex, and a stationary point is found. Flip is the Krein SVM of Loosli, Canu and Ong.
+    """
+
+    C: float | str = "auto"
+    spectrum: str = "clip"
+
+    coupling = "joint"
+
+    def declare(self, task: Task) -> Model:
+        fixed = repair(task.gram, self.spectrum)
+        unit = (
+            (lambda: task.scale**2 * len(task.gram))
+            if self.spectrum == "square"
+            else (lambda: task.scale)
+        )
+        C = task.parameter("C", self.C, lambda: 1 / unit())
+        K = fixed.K.view(task.subset, task.subset)
+        back = fixed.back.view(None, task.subset)
+        return dual_svm(task, C, K, back, psd=self.spectrum != "none")
+
+    def grid(self, gram: Gram) -> dict[str, list[Any]]:
+        return {"C": multiples(0.03, 0.1, 0.3, 1, 3, 10, 30)}

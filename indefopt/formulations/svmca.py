@@ -1,0 +1,83 @@
+"""SVM-CA: the SVM and kernel PCA as one problem."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from indefopt.api import (
+    Dense,
+    Formulation,
+    Gram,
+    InputError,
+    LowRank,
+    Saddle,
+    Task,
+    count,
+    multiples,
+)
+from indefopt.formulations.components import Components, Problem
+from indefopt.formulations.dual import dual_svm
+
+
+@dataclass
+class ComponentAnalysis(Formulation):
+    """SVM-CA: an SVM on a few kernel components that are learned with it.
+
+    max over alpha, min over V with V'K0V = I, of sum(alpha) - tr(V'K0 M K0 V), where
+    M = rho I + ZZ'/2 and Z holds each problem's z (Gu and Guo 2012). As stated that is unbounded,
+    so V is taken from the top eigenvectors of M^(1/2) K0 M^(1/2). If `convex`, K0 is clipped
+    first, which makes the problem concave in alpha. rho = inf is kernel PCA, then an SVM.
+    """
+
+    C: float | str = "auto"
+    rho: float | str = "auto"
+    n_components: int | str = "auto"
+    convex: bool = True
+
+    coupling = "joint"
+
+    def declare_group(self, tasks: Sequence[Task]) -> list[Saddle]:
+        first, spectrum = tasks[0], tasks[0].gram.spectrum()
+        d = first.parameters["n_components"] = self._dimension(first.gram, len(tasks))
+        C = first.parameter("C", self.C, lambda: 1 / first.scale)
+        top = np.arange(len(spectrum.values)) < d
+        pca = LowRank(
+            Dense(np.ascontiguousarray(spectrum.vectors(top))), np.diag(spectrum.values[top])
+        )
+        start = [
+            task.solve(dual_svm(task, C, pca.view(task.subset, task.subset))).values["alpha"]
+            for task in tasks
+        ]
+        size = sum(alpha @ alpha for alpha in start) / 2
+        rho = first.parameter("rho", self.rho, lambda: 0.1 * size, infinite=True)
+        problem = Problem(tasks, rho, d, self.convex)
+        outer = [dual_svm(task, C) for task in tasks]
+        return [Saddle(outer, lambda point: Components(problem, point), start, self.convex)]
+
+    def _dimension(self, gram: Gram, n_problems: int) -> int:
+        available = int(np.count_nonzero(gram.spectrum().values > 0))
+        if not available:
+            raise InputError(
+                "SVM-CA needs a positive eigenvalue, and this matrix has none. Use a method that "
+                'keeps negative ones, such as "flip" or "one-norm".'
+            )
+        if self.n_components == "auto":
+            return min(available, 8 + int(np.sqrt(8 * n_problems)))
+        d = count("n_components", self.n_components)
+        if d > available:
+            raise InputError(
+                f"n_components={d}, but the matrix has only {available} positive eigenvalues. "
+                f"Set n_components to {available} or less."
+            )
+        return d
+
+    def grid(self, gram: Gram) -> dict[str, list[Any]]:
+        # A fold has fewer samples than the whole, and so fewer positive eigenvalues.
+        available = 0.7 * np.count_nonzero(gram.spectrum().values > 0)
+        return {
+            "n_components": [d for d in (2, 3, 5, 8, 13, 21, 34) if d <= available] or ["auto"],
+            "rho": [np.inf, *multiples(10, 1, 0.1)],
+            "C": multiples(0.1, 1, 10),
+        }

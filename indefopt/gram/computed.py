@@ -1,0 +1,57 @@
+"""Similarity matrices whose entries are computed when they are asked for."""
+
+import numpy as np
+
+from indefopt.base.arrays import Array, Index
+from indefopt.base.errors import InputError
+from indefopt.gram.samples import Samples, not_finite
+from indefopt.gram.similarity import Converted, Similarity
+from indefopt.model.matrix import Matrix
+
+
+class Computed(Matrix):
+    """The values of `similarity` for samples A (rows) and B (columns)."""
+
+    def __init__(self, similarity: Similarity, A: Samples, B: Samples) -> None:
+        self.similarity, self.A, self.B = similarity, A, B
+        self.shape = (A.shape[0], B.shape[0])
+        self.threaded = not similarity.costly  # Costly ones bring their own threads.
+
+    def take(self, rows: Index, columns: Index) -> Array:
+        if not (len(rows) and len(columns)):
+            return np.zeros((len(rows), len(columns)))
+        return checked(self.similarity.compute(self.A[rows], self.B[columns]), rows, columns)
+
+    def view(self, rows: Index | None, columns: Index | None) -> Matrix:
+        A = self.A if rows is None else self.A[rows]
+        return Computed(self.similarity, A, self.B if columns is None else self.B[columns])
+
+
+def checked(values: Array, rows: Index, columns: Index) -> Array:
+    """What a similarity returned for some samples, as a float64 array of the right shape."""
+    block = np.require(values, np.float64, "W")
+    if block.shape != (len(rows), len(columns)):
+        raise InputError(
+            f"The similarity returned shape {block.shape} for {len(rows)} and {len(columns)} "
+            "samples. It must take two sets of samples A and B, and return (len(A), len(B))."
+        )
+    flat = block.ravel("K")
+    if not np.isfinite(np.vdot(flat, flat)):
+        i, j = np.unravel_index(np.argmax(np.abs(block)), block.shape)
+        remedy = "Check those two samples and the similarity's parameters."
+        raise not_finite(block[i, j], rows[i], columns[j], remedy, "The similarity matrix")
+    return block
+
+
+class Conversion(Matrix):
+    """The similarities that a calibrated measure makes of its raw values."""
+
+    def __init__(self, raw: Matrix, measure: Converted) -> None:
+        self.raw, self.measure = raw, measure
+        self.shape, self.threaded = raw.shape, raw.threaded
+
+    def take(self, rows: Index, columns: Index) -> Array:
+        return self.measure.convert(self.raw.take(rows, columns))
+
+    def view(self, rows: Index | None, columns: Index | None) -> Matrix:
+        return Conversion(self.raw.view(rows, columns), self.measure)

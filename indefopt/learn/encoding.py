@@ -1,0 +1,116 @@
+"""Feature tables to numbers: missing values filled, text encoded, and columns standardised."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from indefopt.base.arrays import Array, Index
+from indefopt.base.errors import InputError
+from indefopt.base.resources import require_memory
+from indefopt.gram.samples import as_table, not_finite
+
+PREPROCESSING = ("encode", "standardize")
+MAX_CATEGORIES = 2000
+
+
+class Table:
+    """A feature table split into its numbers and its text."""
+
+    def __init__(self, X: Any, text_columns: list[int] | None = None) -> None:
+        self.text: dict[int, Array] = {}
+        if sparse.issparse(X) or (
+            getattr(X, "dtype", np.dtype("O")).kind in "fiub" and not text_columns
+        ):
+            self.numbers, self.shape = as_table(X), X.shape
+            self.names = list(range(X.shape[1]))
+            return
+        import pandas as pd
+
+        if not isinstance(X, pd.DataFrame):
+            if (X := np.asarray(X, dtype=object)).ndim != 2:
+                as_table(X)  # Raises the error that explains the shape.
+        frame = pd.DataFrame(X).infer_objects()
+        self.shape, self.names = frame.shape, list(frame.columns)
+        if text_columns is None:
+            text_columns = [
+                j for j, kind in enumerate(frame.dtypes) if not pd.api.types.is_numeric_dtype(kind)
+            ]
+        for j in (j for j in text_columns if j < frame.shape[1]):
+            self.text[j] = frame.iloc[:, j].astype("string").fillna("").to_numpy(dtype=object)
+        rest = frame.iloc[:, [j for j in range(frame.shape[1]) if j not in self.text]]
+        try:
+            self.numbers = rest.to_numpy(dtype=np.float64, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"A column that held numbers in training now has text: {error}."
+            ) from error
+
+
+@dataclass
+class Encoder:
+    """Numbers become (x - centre) / spread, with `fill` for NaN. Text becomes 0/1 columns.
+
+    A missing text value is a category of its own, and one not seen in training is all zeros.
+    Sparse tables are scaled but not centred, so that they stay sparse.
+    """
+
+    fill: Array
+    centre: Array
+    spread: Array
+    text_columns: list[int]
+    categories: list[list[str]]
+
+    @classmethod
+    def learn(cls, table: Table, rows: Index, standardize: bool) -> "Encoder":
+        X, categories = table.numbers[rows].astype(np.float64), []
+        n, width = X.shape
+        if sparse.issparse(X):
+            known = np.isfinite(X.data)
+            counts = np.maximum(n - np.bincount(X.indices[~known], minlength=width), 1)
+            mean, square = (
+                np.bincount(X.indices[known], X.data[known] ** p, width) / counts for p in (1, 2)
+            )
+            centre, variance = np.zeros(width), np.maximum(square - mean**2, 0)
+        else:
+            known = np.isfinite(X)
+            counts = np.maximum(known.sum(axis=0), 1)
+            centre = mean = np.where(known, X, 0).sum(axis=0) / counts
+            variance = (np.where(known, X - mean, 0) ** 2).sum(axis=0) / counts
+        spread = np.where(variance > 1e-24 * mean**2, np.sqrt(variance), 1.0)
+        for j, column in table.text.items():
+            categories.append(sorted(set(column[rows])))
+            if (number := len(categories[-1])) > MAX_CATEGORIES or 20 < n == number:
+                raise InputError(
+                    f"The text column {table.names[j]!r} has {number:,} different values in {n:,} "
+                    f"rows, so it is an id or free text (the limit is {MAX_CATEGORIES:,}). Drop it, "
+                    "or name it with --id-column."
+                )
+        if not standardize:
+            centre, spread = np.zeros(width), np.ones(width)
+        return cls(mean, centre, spread, list(table.text), categories)
+
+    def apply(self, table: Table) -> Any:
+        X = table.numbers.astype(np.float64)
+        if sparse.issparse(X):
+            X.data = (
+                np.where(np.isnan(X.data), self.fill[X.indices], X.data) / self.spread[X.indices]
+            )
+            if not self.centre.any():
+                return X
+            return X.toarray() - self.centre / self.spread
+        if np.isinf(X).any():
+            row, column = np.argwhere(np.isinf(X))[0]
+            position = [j for j in range(table.shape[1]) if j not in table.text][column]
+            raise not_finite(X[row, column], row, position, "Remove it, or make it NaN.")
+        width = X.shape[1] + sum(map(len, self.categories))
+        require_memory(8.0 * len(X) * width, "The encoded table", "Drop some text columns.")
+        out, start = np.zeros((len(X), width)), X.shape[1]
+        out[:, :start] = (np.where(np.isnan(X), self.fill, X) - self.centre) / self.spread
+        for j, categories in zip(self.text_columns, self.categories):
+            place = {value: start + at for at, value in enumerate(categories)}
+            columns = np.array([place.get(value, -1) for value in table.text[j]])
+            out[columns >= 0, columns[columns >= 0]] = 1
+            start += len(categories)
+        return out

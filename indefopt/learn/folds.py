@@ -1,0 +1,48 @@
+"""Splits for cross-validation."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from indefopt.base.arrays import Index
+from indefopt.base.component import count
+from indefopt.base.errors import InputError
+from indefopt.learn.inputs import Targets
+
+
+def make_folds(cv: Any, targets: Targets, rows: Index, seed: int) -> list[tuple[Index, Index]]:
+    """(training, held-out) parts of `rows`, for a number of folds, a splitter or a list of splits.
+
+    A number gives shuffled folds, stratified by class, that keep each group together.
+    """
+    y, groups = targets.y[rows], None if targets.groups is None else targets.groups[rows]
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        parts = cv.split(np.zeros(len(rows)), y, *([] if groups is None else [groups]))
+        return [(np.sort(rows[train]), rows[test]) for train, test in parts]
+    if not isinstance(cv, Integral | str | float | None):
+        return [(np.intersect1d(rows, train), np.intersect1d(rows, test)) for train, test in cv]
+    k, rng = count("cv", cv, least=2), np.random.default_rng(seed)
+    if groups is None:
+        order = np.lexsort((rng.random(len(y)), y))
+        fold = np.empty(len(y), int)
+        fold[order] = np.arange(len(y)) % k
+        fold[np.bincount(y)[y] == 1] = -1  # Held out, a lone sample would take its class along.
+    else:
+        fold = _by_group(y, np.unique(groups, return_inverse=True)[1], k, rng)
+    parts = [(rows[fold != f], rows[fold == f]) for f in range(k) if (fold == f).any()]
+    if not parts or any(len(np.unique(targets.y[train])) < 2 for train, _ in parts):
+        unit = "samples" if groups is None else "groups"
+        raise InputError(f"Cross-validation needs two classes with at least 2 {unit} each.")
+    return parts
+
+
+def _by_group(y: Index, groups: Index, k: int, rng: np.random.Generator) -> Index:
+    """Largest first, give each group to the fold that has the least of the group's classes."""
+    shares = np.zeros((groups.max() + 1, y.max() + 1))
+    np.add.at(shares, (groups, y), 1 / np.bincount(y)[y])
+    held, fold = np.zeros((k, shares.shape[1])), np.empty(len(shares), int)
+    for group in np.lexsort((rng.random(len(shares)), -shares.sum(axis=1))):
+        fold[group] = np.argmin(held @ (shares[group] + 1e-9))
+        held[fold[group]] += shares[group]
+    return fold[groups]

@@ -1,0 +1,133 @@
+"""The check of every answer: residuals and duality gap, recomputed from the Program."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from indefopt.base.arrays import EPS, Array, Index
+from indefopt.model.matrix import TILE, pieces
+from indefopt.model.program import Program, Refusal, Result
+from indefopt.model.views import balance_row
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """What is known of a point. For a nonconvex Program the gap measures stationarity only."""
+
+    #: The point, within its bounds, and the multipliers from which the bound was made.
+    x: Array
+    duals: Array
+    #: The model's own objective, which is the maximum if it maximises.
+    objective: float
+    #: The distance from the objective to the dual bound, as it is and relative to the objective.
+    absolute_gap: float
+    gap: float
+    #: The largest relative violation of a hard row, and of that or a dual constraint.
+    excess: float
+    violation: float
+
+    def holds(self, tolerance: float) -> bool:
+        return self.gap <= tolerance and self.violation <= tolerance
+
+
+def certify(program: Program, result: Result) -> Certificate:
+    """Check `result` against `program`, trusting nothing in it."""
+    p = program
+    x, u = result.x, np.zeros(p.n_rows) if result.duals is None else result.duals
+    usable = x is not None and len(x) >= p.n_variables and len(u) == p.n_rows
+    if x is None or not (usable and np.isfinite(x).all() and np.isfinite(u).all()):
+        return Certificate(np.zeros(p.n_variables), np.zeros(p.n_rows), np.nan, *[np.inf] * 4)
+
+    x = np.minimum(np.maximum(x[: p.n_variables], p.lower), p.upper)
+    Ax, Px = p.A.dot(x), np.zeros(len(x)) if p.P is None else p.P.tdot(x)
+    excess = np.maximum(np.maximum(p.row_lower - Ax, Ax - p.row_upper), 0)
+    soft, half_xPx = np.isfinite(p.penalty), x @ Px / 2
+    primal = p.cost @ x + half_xPx + p.penalty[soft] @ excess[soft]
+    violation = hard_excess = _relative_excess(p, x, np.where(soft, 0, excess))
+
+    gradient = p.cost + Px
+    a = balance_row(p)
+    if isinstance(a, Refusal):
+        u, reduced, residual = _feasible_duals(p, gradient, u)
+        violation = max(violation, residual)
+    else:
+        u = np.array([best_multiplier(gradient, a, p.lower, p.upper, p.row_lower[0])])
+        reduced = gradient - u * a
+    bound = _least(u, p.row_lower, p.row_upper) + _least(reduced, p.lower, p.upper) - half_xPx
+
+    # An optimum of zero is judged against the size of the terms that cancel in it.
+    size = max(abs(primal), abs(bound), 1e-3 * (np.abs(p.cost) @ np.abs(x) + abs(half_xPx)))
+    distance = float(abs(primal - bound))
+    gap = distance / float(size) if size else 0.0
+    objective = float(p.sense * (primal + p.offset))
+    return Certificate(x, u, objective, distance, gap, hard_excess, violation)
+
+
+def best_multiplier(gradient: Array, a: Array, lower: Array, upper: Array, total: float) -> float:
+    """The dual of a'x = total that gives the best bound: a weighted quantile of gradient / a.
+
+    Where a whole interval is best its middle is taken, so the intercept of an SVM without free
+    support vectors does not depend on the solver.
+    """
+    ratios = gradient / a
+    order = np.argsort(ratios)
+    filled = np.cumsum((np.abs(a) * (upper - lower))[order])
+    needed = total - np.minimum(a * lower, a * upper).sum()
+    ends = filled.searchsorted(needed + 1e-12 * filled[-1] * np.array([-1, 1]))
+    return float(ratios[order[np.minimum(ends, len(a) - 1)]].mean())
+
+
+def _least(slope: Array, lower: Array, upper: Array) -> float:
+    """The least slope'v within the bounds, leaving out the entries that are unbounded."""
+    ends = np.where(slope > 0, lower, upper)
+    return float(slope @ np.where(np.isfinite(ends), ends, 0))
+
+
+def _relative_excess(p: Program, x: Array, excess: Array) -> float:
+    """The largest excess of a row, relative to the size of its terms."""
+    worst = 0.0
+    for rows in pieces(np.flatnonzero(excess), max(TILE // len(x), 1)):
+        entries = np.abs(p.A.take(rows, np.arange(len(x))))
+        size = entries @ np.abs(x) + entries.max(axis=1) * np.abs(x).max() + excess[rows]
+        worst = max(worst, float((excess[rows] / size).max()))
+    return worst
+
+
+def _feasible_duals(p: Program, gradient: Array, u: Array) -> tuple[Array, Array, float]:
+    """Move `u` to where it gives a true bound. Also its reduced costs, and what is left to mend."""
+    u = np.maximum(u, np.where(p.row_upper < np.inf, -p.penalty, 0))
+    u = np.minimum(u, np.where(p.row_lower > -np.inf, p.penalty, 0))
+    no_floor, no_ceiling = p.lower == -np.inf, p.upper == np.inf
+
+    # An intercept needs its column to sum to zero, so the heavier side is scaled down.
+    free = np.flatnonzero(no_floor & no_ceiling)
+    if len(free) == 1 and gradient[free[0]] == 0:
+        terms = u * p.A.take(np.arange(p.n_rows), free)[:, 0]
+        up, down = terms[terms > 0].sum(), -terms[terms < 0].sum()
+        if up != down:
+            u[terms > 0 if up > down else terms < 0] *= min(up, down) / max(up, down)
+
+    pull = p.A.tdot(u)
+    reduced = gradient - pull
+    wrong = np.flatnonzero((no_ceiling & (reduced < 0)) | (no_floor & (reduced > 0)))
+    wrong = wrong[np.abs(reduced[wrong]) > 1e-10 * np.abs(gradient[wrong])]
+    terms, floor = _column_sizes(p, u, wrong)
+    # No arithmetic resolves a reduced cost below the rounding error of the sum that gives it.
+    error = np.maximum(np.abs(reduced[wrong]) - 16 * EPS * terms, 0)
+    if p.P is None and not ((no_ceiling & (gradient < 0)) | (no_floor & (gradient > 0))).any():
+        # u = 0 is feasible, so shrinking u mends each column that has a cost.
+        mendable = gradient[wrong] * reduced[wrong] < 0
+        shrink = 1 / (1 + (error[mendable] / np.abs(gradient[wrong[mendable]])).max(initial=0))
+        u, reduced, error[mendable] = shrink * u, gradient - shrink * pull, 0
+    size = terms + floor + np.abs(gradient[wrong]) + (p.P is not None) * np.abs(p.cost).max()
+    return u, reduced, float((error / size).max(initial=0))
+
+
+def _column_sizes(p: Program, u: Array, columns: Index) -> tuple[Array, Array]:
+    """For each column: the sum of |A_ij u_i|, and its largest entry times the largest dual."""
+    rows = np.flatnonzero(u)
+    terms, largest = np.zeros((2, len(columns)))
+    for at in pieces(np.arange(len(columns)), max(TILE // max(len(rows), 1), 1)):
+        entries = np.abs(p.A.take(rows, columns[at]))
+        terms[at], largest[at] = np.abs(u[rows]) @ entries, entries.max(axis=0, initial=0)
+    return terms, largest * np.abs(u).max(initial=0)

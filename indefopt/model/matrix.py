@@ -1,0 +1,281 @@
+"""Lazy matrices: a model refers to one, and a solver reads only the part that it needs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from indefopt.base.arrays import Array, Index
+from indefopt.base.resources import require_memory, stop_if_abandoned, thread_map
+
+TILE = 2**18  # Entries computed at a time: 2 MB stays in the processor's cache.
+
+
+class Matrix(ABC):
+    """A matrix that is read by blocks and products. A subclass needs only `shape` and `take`."""
+
+    shape: tuple[int, int]
+    #: Whether `take` gains from being called by several threads at once.
+    threaded = True
+    __array_ufunc__ = None
+
+    @abstractmethod
+    def take(self, rows: Index, columns: Index) -> Array:
+        """The block at `rows` x `columns`, as a new float64 array."""
+
+    def dot(self, x: Array) -> Array:
+        """M x. Only the columns at which x is not zero are read."""
+        return self.T.tdot(x)
+
+    def tdot(self, u: Array) -> Array:
+        """M'u. Only the rows at which u is not zero are read."""
+        used = np.flatnonzero(u)
+        width = TILE // min(max(len(used), 1), 256)
+
+        def strip(columns: Index) -> Array:
+            total = np.zeros(len(columns))
+            for rows in pieces(used, 256):
+                stop_if_abandoned()
+                total += u[rows] @ self.take(rows, columns)
+            return total
+
+        return np.concatenate(self.map(strip, pieces(np.arange(self.shape[1]), width)))
+
+    def view(self, rows: Index | None, columns: Index | None) -> "Matrix":
+        """The block at `rows` x `columns` (None is all), without reading it."""
+        return self if rows is None and columns is None else View(self, rows, columns)
+
+    def scaled(self, left: Array | None, right: Array | None) -> "Matrix":
+        """diag(left) M diag(right), where None is the identity."""
+        return Scaled(self, left, right)
+
+    @property
+    def T(self) -> "Matrix":
+        return Transposed(self)
+
+    def dense(self) -> Array:
+        """All entries. The array may be shared, so do not write to it."""
+        n_rows, n_columns = self.shape
+        require_memory(
+            8.0 * n_rows * n_columns,
+            f"A dense {n_rows:,} x {n_columns:,} matrix",
+            "Set landmarks (for example landmarks=1000), or use fewer samples.",
+        )
+        out, columns = np.empty(self.shape), np.arange(n_columns)
+
+        def fill(rows: Index) -> None:
+            out[rows[0] : rows[-1] + 1] = self.take(rows, columns)
+
+        self.map(fill, self.strips())
+        return out
+
+    def strips(self) -> list[Index]:
+        """The rows, in runs that are small enough to take whole."""
+        return pieces(np.arange(self.shape[0]), max(TILE // max(self.shape[1], 1), 32))
+
+    def map(self, function: Callable[[Index], Any], parts: list[Index]) -> list[Any]:
+        return thread_map(function, parts) if self.threaded else [function(p) for p in parts]
+
+    def sparse(self) -> Any:
+        """All entries, as a CSR array."""
+        entries = self.dense()
+        kept = entries != 0
+        columns = np.broadcast_to(np.arange(self.shape[1], dtype=np.int32), self.shape)[kept]
+        starts = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
+        starts = starts.astype(np.int32 if len(columns) < 2**31 else np.int64)
+        return sparse.csr_array((entries[kept], columns, starts), shape=self.shape)
+
+    def __matmul__(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return self.dot(other) if other.ndim == 1 else self.dense() @ other
+        return Product(self, other) if isinstance(other, Matrix) else NotImplemented
+
+
+def pieces(indices: Index, size: int) -> list[Index]:
+    return [indices[start : start + size] for start in range(0, len(indices), size)]
+
+
+def subset(indices: Index, chosen: Index | None) -> Index:
+    return indices if chosen is None else indices[chosen]
+
+
+class View(Matrix):
+    """Some rows and columns of another matrix."""
+
+    def __init__(self, whole: Matrix, rows: Index | None, columns: Index | None) -> None:
+        self.whole = whole
+        self.rows = subset(np.arange(whole.shape[0]), rows)
+        self.columns = subset(np.arange(whole.shape[1]), columns)
+        self.shape = (len(self.rows), len(self.columns))
+
+    def take(self, rows: Index, columns: Index) -> Array:
+        return self.whole.take(self.rows[rows], self.columns[columns])
+
+    def dot(self, x: Array) -> Array:
+        return self.whole.dot(np.bincount(self.columns, x, self.whole.shape[1]))[self.rows]
+
+    def tdot(self, u: Array) -> Array:
+        return self.whole.tdot(np.bincount(self.rows, u, self.whole.shape[0]))[self.columns]
+
+    def view(self, rows: Index | None, columns: Index | None) -> Matrix:
+        return View(self.whole, subset(self.rows, rows), subset(self.columns, columns))
+
+
+class Transposed(Matrix):
+    def __init__(self, original: Matrix) -> None:
+        self.original = original
+        self.shape, self.threaded = original.shape[::-1], original.threaded
+
+    def take(self, rows: Index, columns: Index) -> Array:
+        return self.original.take(columns, rows).T
+
+    def dot(self, x: Array) -> Array:
+        return self.original.tdot(x)
+
+    def tdot(self, u: Array) -> Array:
+        # Matrix.dot is written in terms of this method, so it must not be called back.
+        inherits_dot = type(self.original).dot is Matrix.dot
+        return super().tdot(u) if inherits_dot else self.original.dot(u)
+
+    def sparse(self) -> Any:
+        return self.original.sparse().T.tocsr()
+
+    @property
+    def T(self) -> Matrix:
+        return self.original
+
+
+class Scaled(Matrix):
+    """diag(left) M diag(right). The 1-norm SVM's Q is one of these, and is never formed."""
+
+    def __init__(self, base: Matrix, left: Array | None, right: Array | None) -> None:
+        self.base, self.left, self.right = base, left, right
+        self.shape = base.shape
+
+    def take(self, rows: Index, columns: Index) -> Array:
+        block = self.base.take(rows, columns)
+        if self.left is not None:
+            block *= self.left[rows, None]
+        if self.right is not None:
+            block *= self.right[columns]
+        return block
+
+    def dot(self, x: Array) -> Array:
+        return times(self.left, self.base.dot(times(self.right, x)))
+
+    def tdot(self, u: Array) -> Array:
+        return times(self.right, self.base.tdot(times(self.left, u)))
+
+    def scaled(self, left: Array | None, right: Array | None) -> Matrix:
+        return Scaled(self.base, times(left, self.left), times(right, self.right))
+
+    def view(self, rows: Index | None, columns: Index | None) -> Matrix:
+        left = None if self.left is None else subset(self.left, rows)
+        right = None if self.right is None else subset(self.right, columns)
+        return Scaled(self.base.view(rows, columns), left, right)
+
+
+def times(a: Any, b: Any) -> Any:
+    """a * b, where None is one."""
+    return b if a is None else a if b is None else a * b
+
+
+class Diagonal(Matrix):
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        self.shape = (len(values), len(values))
+
+    def take(self, rows: Index, columns: Index) -> Array:
+        return np.where(rows[:, None] == columns, self.values[rows, None], 0.0)
+
+    def dot(self, x: Array) -> Array:
+        return self.values * x
+
+    tdot = dot  # type: ignore[assignment]
+
+    def scaled(self, left: Array | None, right: Array | None) -> Matrix:
+        return Diagonal(times(left, times(right, self.values)))
+
+    def sparse(self) -> Any:
+        return sparse.diags_array(self.values, format="csr")
+
+
+class Product(Matrix):
+    def __init__(self, left: Matrix, right: Matrix) -> None:
+        self.left, self.right = left, right
+        self.shape = (left.shape[0], right.shape[1])
+
+    def take(self, rows: Index, columns: Index) -> Array:
+        inner = np.arange(self.left.shape[1])
+        return self.left.take(rows, inner) @ self.right.take(inner, columns)
+
+    def dot(self, x: Array) -> Array:
+        return self.left.dot(self.right.dot(x))
+
+    def tdot(self, u: Array) -> Array:
+        return self.right.tdot(self.left.tdot(u))
+
+
+class Blocks(Matrix):
+    """A sum of smaller matrices, each placed with its corner at (row, column)."""
+
+    def __init__(self, shape: tuple[int, int], blocks: list[tuple[int, int, Matrix]]) -> None:
+        self.shape, self.blocks = shape, blocks
+
+    def take(self, rows: Index, columns: Index) -> Array:
+        if not (_ascending(rows) and _ascending(columns)):
+            rows, row_order = np.unique(rows, return_inverse=True)
+            columns, column_order = np.unique(columns, return_inverse=True)
+            return self.take(rows, columns)[np.ix_(row_order, column_order)]
+        out = np.zeros((len(rows), len(columns)))
+        for top, left, block, down, across in self._cut(rows, columns):
+            out[top : top + len(down), left : left + len(across)] += block.take(down, across)
+        return out
+
+    def view(self, rows: Index | None, columns: Index | None) -> Matrix:
+        whole = View(self, rows, columns)
+        if not (_ascending(whole.rows) and _ascending(whole.columns)):
+            return whole
+        cut = self._cut(whole.rows, whole.columns)
+        return Blocks(whole.shape, [(top, left, M.view(*at)) for top, left, M, *at in cut])
+
+    def _cut(self, rows: Index, columns: Index) -> Iterator[tuple[int, int, Matrix, Any, Any]]:
+        """For ascending indices: where each block lands, and which of its entries."""
+        for top, left, block in self.blocks:
+            a, b = rows.searchsorted((top, top + block.shape[0]))
+            c, d = columns.searchsorted((left, left + block.shape[1]))
+            if a < b and c < d:
+                yield a, c, block, rows[a:b] - top, columns[c:d] - left
+
+    def dot(self, x: Array) -> Array:
+        out = np.zeros(self.shape[0])
+        for top, left, block in self.blocks:
+            out[top : top + block.shape[0]] += block.dot(x[left : left + block.shape[1]])
+        return out
+
+    def tdot(self, u: Array) -> Array:
+        out = np.zeros(self.shape[1])
+        # In S @ (up - down) two blocks scale one matrix, whose product is computed once.
+        last: tuple[Matrix | None, Array, Array] = (None, u, u)
+        for top, left, block in self.blocks:
+            part, right = u[top : top + block.shape[0]], None
+            if isinstance(block, Scaled):
+                block, part, right = block.base, times(block.left, part), block.right
+            if block is not last[0] or not np.array_equal(part, last[1]):
+                last = (block, part, block.tdot(part))
+            out[left : left + block.shape[1]] += times(right, last[2])
+        return out
+
+    def sparse(self) -> Any:
+        total = sparse.csr_array(self.shape)
+        for top, left, block in self.blocks:
+            part = block.sparse()
+            starts = np.pad(part.indptr, (top, self.shape[0] - top - block.shape[0]), mode="edge")
+            total = total + sparse.csr_array((part.data, part.indices + left, starts), self.shape)
+        return total
+
+
+def _ascending(indices: Index) -> bool:
+    return not (indices[1:] < indices[:-1]).any()

@@ -1,0 +1,124 @@
+"""A compiled problem, and what a solver says of it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from indefopt.base.arrays import EPS, Array
+from indefopt.model.matrix import Matrix
+
+Status = Literal[
+    "optimal", "stationary", "time_limit", "step_limit", "infeasible", "unbounded", "failed"
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Minimise cost'x + x'Px/2 + offset + penalty'(the rows' violations) over lower <= x <= upper.
+
+    The rows are row_lower <= Ax <= row_upper. One with an infinite penalty is hard.
+    """
+
+    cost: Array
+    lower: Array
+    upper: Array
+    A: Matrix
+    row_lower: Array
+    row_upper: Array
+    penalty: Array
+    P: Matrix | None = None
+    convex: bool = True
+    offset: float = 0.0
+    #: -1 if the model maximises: the Program then minimises its negative.
+    sense: int = 1
+    #: Where each named variable lies in x, and each named block among the rows.
+    variables: dict[str, slice] = field(default_factory=dict)
+    rows: dict[str, slice] = field(default_factory=dict)
+
+    @property
+    def n_variables(self) -> int:
+        return len(self.cost)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.penalty)
+
+    def standard_form(self) -> "StandardForm":
+        """The same problem in arrays, with a slack column for each side of each soft row.
+
+        Slacks come last and rows keep their order, so `x[:n_variables]` undoes this step.
+        """
+        soft = np.isfinite(self.penalty)
+        below = np.flatnonzero(soft & np.isfinite(self.row_lower))
+        above = np.flatnonzero(soft & np.isfinite(self.row_upper))
+        rows, n = np.concatenate([below, above]), len(below) + len(above)
+        A, P = self.A.sparse().tocsc(), None
+        if n:
+            signs = np.repeat([1.0, -1.0], [len(below), len(above)])
+            at = (rows.astype(np.int32), np.arange(n + 1, dtype=np.int32))
+            A = sparse.hstack([A, sparse.csc_array((signs, *at), (self.n_rows, n))], "csc")
+        if self.P is not None:
+            P = self.P.sparse().T
+            P.resize((A.shape[1], A.shape[1]))
+        return StandardForm(
+            cost=np.concatenate([self.cost, self.penalty[rows]]),
+            lower=np.concatenate([self.lower, np.zeros(n)]),
+            upper=np.concatenate([self.upper, np.full(n, np.inf)]),
+            A=A,
+            row_lower=self.row_lower,
+            row_upper=self.row_upper,
+            P=P,
+            offset=self.offset,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class StandardForm:
+    """Minimise cost'x + x'Px/2 + offset with row_lower <= Ax <= row_upper, lower <= x <= upper.
+
+    A and P are CSC arrays, and P holds both triangles.
+    """
+
+    cost: Array
+    lower: Array
+    upper: Array
+    A: Any
+    row_lower: Array
+    row_upper: Array
+    P: Any
+    offset: float
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A backend's answer, unchecked.
+
+    `duals[i]` is the derivative of the minimum with respect to row i's right-hand side, so it is
+    at least zero on a >= row. `x` may go on past the Program's variables, with slacks.
+    """
+
+    status: Status
+    x: Array | None = None
+    duals: Array | None = None
+    message: str = ""
+    #: Whatever else lets the same backend start warm from this answer.
+    state: Any = None
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why a Program does not have some structure, or a backend does not take it."""
+
+    reason: str
+
+
+def is_psd(K: Array) -> bool:
+    """Whether the symmetric K is positive semidefinite, up to its rounding errors."""
+    jitter = 8 * len(K) * EPS * np.abs(K).sum(axis=1).max() + np.finfo(np.float64).tiny
+    try:
+        np.linalg.cholesky(K + jitter * np.eye(len(K)))
+    except np.linalg.LinAlgError:
+        return False
+    return True

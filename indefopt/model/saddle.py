@@ -1,0 +1,65 @@
+"""Max-min problems: outer variables that a solver moves, and an inner minimum found for each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from indefopt.base.arrays import Array
+from indefopt.model.declaration import Model
+from indefopt.model.matrix import Matrix
+
+
+class Inner:
+    """The inner minimum at one outer point, as a concave function of that point.
+
+    The outer point is a list of vectors, one for each block. Subclass this, set `value` and
+    `gradient`, and write `coef`. The rest is optional.
+    """
+
+    #: The minimum, less `constant`.
+    value: float
+    #: The derivative of `value` for each block.
+    gradient: Sequence[Array]
+    #: A term that does not depend on the outer point. Keeping it apart keeps `value` accurate.
+    constant: float = 0.0
+    #: For a smoothed minimum: the exact minimum less the smoothed one, and how far the minimiser
+    #: behind `gradient` is from attaining the exact one.
+    bias: float = 0.0
+    gap: float = 0.0
+
+    def coef(self, block: int) -> Array:
+        """The coefficients of the block's decision rule."""
+        raise NotImplementedError
+
+    def learned(self) -> dict[str, Array]:
+        """Parts of the minimiser to report, by name, in the solution's `values`."""
+        return {}
+
+    def curvature(self, block: int) -> Matrix | None:
+        """Minus the Hessian within a block: PSD, and better too large than too small."""
+        return None
+
+    def coupling(self, block: int, steps: Sequence[Array]) -> Array | None:
+        """The block's part of minus the whole Hessian times `steps`, if the blocks interact."""
+        return None
+
+    def sharpened(self) -> "Inner":
+        """The minimum at the same point with less smoothing, which later points keep."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Saddle:
+    """Maximise the outer models' linear objectives plus `inner(point).value`.
+
+    There is one outer model for each task. Its decision gives the intercept, and `Inner.coef`
+    the coefficients.
+    """
+
+    outer: Sequence[Model]
+    inner: Callable[[Sequence[Array]], Inner]
+    #: A feasible point. By default, zero or the feasible point that is nearest to it.
+    start: Sequence[Array] | None = None
+    #: If False, a small gap shows only that the point is stationary.
+    concave: bool = True
+    #: The relative gap to reach, unless the user sets `tol`.
+    tolerance: float = 1e-5

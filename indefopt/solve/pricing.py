@@ -1,0 +1,69 @@
+"""The products with a hinge LP's matrix that generation keeps up to date, and the columns it adds."""
+
+import numpy as np
+
+from indefopt.base.arrays import Array, Index
+from indefopt.model.matrix import TILE, Matrix, pieces
+from indefopt.model.stored import Dense
+
+
+class Prices:
+    """A'u for a changing u, from only the rows whose dual changed."""
+
+    def __init__(self, A: Matrix) -> None:
+        self.A, self.u, self.pull = A, np.zeros(A.shape[0]), np.zeros(A.shape[1])
+        self._traffic = 0.0
+
+    def at(self, u: Array) -> Array:
+        change = u - self.u
+        self._traffic += np.abs(change).sum()
+        # Rounding error grows with all that was ever added, so start afresh once that dwarfs u.
+        if self._traffic > 64 * u.sum() or np.count_nonzero(change) >= np.count_nonzero(u):
+            self.pull, self._traffic = self.A.tdot(u), u.sum()
+        else:
+            self.pull = self.pull + self.A.tdot(change)
+        self.u = u
+        return self.pull
+
+
+class Columns:
+    """Ax for a sparse, changing x, from a cache of the columns that were used last."""
+
+    def __init__(self, A: Matrix, budget: float) -> None:
+        n_rows, n_columns = A.shape
+        room = int(min(budget / (8 * n_rows), max(n_columns / 4, 256)))
+        self.A, self._rows = A, np.arange(n_rows)
+        self._store = np.empty((room, n_rows))  # Pages that are never written cost nothing.
+        self._stored = Dense(self._store)
+        self._held = np.full(room, -1)
+        self._slot = np.full(n_columns + 1, -1)
+
+    def dot(self, x: Array) -> Array:
+        used = np.flatnonzero(x)
+        if not 0 < len(used) <= len(self._held):
+            return self.A.dot(x)
+        new = used[self._slot[used] < 0]
+        if len(new):
+            spare = np.flatnonzero((self._held < 0) | (x[self._held] == 0))[: len(new)]
+            self._slot[self._held[spare]] = -1
+            self._held[spare], self._slot[new] = new, spare
+            for rows in pieces(self._rows, max(TILE // len(new), 1)):
+                self._store[spare, rows[0] : rows[-1] + 1] = self.A.take(rows, new).T
+        weights = np.zeros(len(self._held))
+        weights[self._slot[used]] = x[used]
+        return self._stored.tdot(weights)
+
+
+def entering(excess: Array, number: int, rng: np.random.Generator) -> Index:
+    """Up to `number` columns whose dual constraint is exceeded.
+
+    A quarter are the most violated. The rest are drawn at random, because in a similarity matrix
+    the most violated columns are near copies of each other.
+    """
+    violated = np.flatnonzero(excess > 1e-9)
+    if len(violated) <= number:
+        return violated
+    best = number // 4
+    violated = violated[np.argpartition(-excess[violated], best)]
+    drawn = np.argpartition(rng.random(len(violated) - best), number - best)[: number - best]
+    return np.concatenate([violated[:best], violated[best + drawn]])

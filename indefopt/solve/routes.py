@@ -1,0 +1,112 @@
+"""Ways to bring a hinge LP to a general solver. Each wraps one backend as another."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from indefopt.base.errors import SolverError
+from indefopt.model.program import Program, Refusal, Result
+from indefopt.model.views import HingeLP, as_hinge_lp
+from indefopt.solve.backend import Backend, Settings
+from indefopt.solve.cleaning import exact_vertex
+from indefopt.solve.generation import Vertex, generate
+
+STRATEGIES = ("auto", "whole", "generate")
+
+
+def route(backend: Backend, program: Program, strategy: str) -> Backend:
+    """The backend that solves `program` by `strategy`. Only hinge LPs have a choice."""
+    if backend.lazy or isinstance(as_hinge_lp(program), Refusal):
+        return backend
+    small = program.n_rows * program.n_variables < 200_000
+    whole = strategy == "whole" or (strategy == "auto" and small)
+    return ThroughDual(backend) if whole else Generating(backend)
+
+
+@dataclass
+class ThroughDual(Backend):
+    """Hands over the whole dual, which has half the columns of the slack form and solves faster."""
+
+    backend: Backend
+
+    def refuses(self, program: Program) -> Refusal | None:
+        return self.backend.refuses(_dual(_hinge(program), np.ones(program.n_variables), 1.0))
+
+    def solve(self, program: Program, settings: Settings, start: Result | None) -> Result:
+        lp = _hinge(program)
+        vertex, result = _solve_dual(lp, self.backend, settings, start.state if start else None)
+        if vertex is None:
+            return replace(result, x=None)
+        x = exact_vertex(lp, vertex.x, vertex.basic, vertex.tight)
+        return Result(result.status, x, lp.flips * vertex.u, result.message, vertex)
+
+
+@dataclass
+class Generating(Backend):
+    """Hands over small duals, one for each round of row and column generation."""
+
+    backend: Backend
+
+    def refuses(self, program: Program) -> Refusal | None:
+        return None if "lp" in self.backend.solves else self.backend.refuses(program)
+
+    def solve(self, program: Program, settings: Settings, start: Result | None) -> Result:
+        def master(lp: HingeLP, vertex: Vertex) -> Vertex | None:
+            found, result = _solve_dual(lp, self.backend, settings, vertex)
+            if result.status == "failed" and result.message:
+                failures.append(result.message)
+            return found if result.status == "optimal" else None
+
+        failures: list[str] = []
+        result = generate(_hinge(program), master, settings, start)
+        return replace(result, message="".join(failures[-1:]))
+
+
+def _hinge(program: Program) -> HingeLP:
+    lp = as_hinge_lp(program)
+    assert not isinstance(lp, Refusal)
+    return lp
+
+
+def _dual(lp: HingeLP, units: np.ndarray, unit: float) -> Program:
+    """The dual in the variables u / unit, with row j multiplied by units[j]."""
+    limit = lp.cost * units / unit
+    return Program(
+        cost=-lp.rhs,
+        lower=np.zeros(len(lp.rhs)),
+        upper=lp.penalty / unit,
+        A=lp.A.T.scaled(units, None),
+        row_lower=np.where(lp.free, limit, -np.inf),
+        row_upper=limit,
+        penalty=np.full(len(limit), np.inf),
+    )
+
+
+def _solve_dual(
+    lp: HingeLP, backend: Backend, settings: Settings, start: Vertex | None
+) -> tuple[Vertex | None, Result]:
+    """Solve the dual, scaled so that solvers' absolute tolerances suit it, and read it back."""
+    n_rows, n_columns = lp.A.shape
+    largest = np.abs(lp.A.take(np.arange(0, n_rows, 1 + n_rows // 256), np.arange(n_columns)))
+    units = np.where(lp.free, 1 / (largest[:, lp.free].max(initial=0) or 1.0), 0)
+    units[~lp.free] = 1 / (largest[:, ~lp.free].max(initial=0) or 1.0)
+    unit = min(lp.penalty.max(), (np.abs(lp.cost) * units)[~lp.free].max(initial=0) or np.inf) or 1
+    dual = _dual(lp, units, unit)
+    if refusal := backend.refuses(dual):
+        raise SolverError(refusal.reason)
+    warm = start and Result("optimal", start.u / unit, -start.x / units)
+    result = backend.solve(dual, settings, warm)
+    if result.x is None or result.duals is None:
+        return None, result
+    u = np.clip(unit * result.x[:n_rows], 0, lp.penalty)
+    x = -units * result.duals
+    x = np.where(lp.free, x, np.maximum(x, 0))
+    if backend.exact_zeros:
+        basic, tight = x != 0, (u > 0) & (u < lp.penalty)
+    else:
+        # Of each complementary pair one member tends to zero, and it is the smaller.
+        slack = (lp.cost - lp.A.tdot(u)) * units / unit
+        basic = lp.free | (x / units > np.abs(slack))
+        x = np.where(basic, x, 0)
+        tight = np.abs(lp.rhs - lp.A.dot(x)) < np.minimum(u, lp.penalty - u) / unit
+    return Vertex(x, u, basic, tight, finished=True), result

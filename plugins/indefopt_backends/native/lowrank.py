@@ -1,0 +1,93 @@
+"""Box QPs on a tall low-rank kernel, in time linear in the number of variables.
+
+A proximal-point method: each subproblem adds (stiffness / 2) |z - centre|^2, which makes z a
+clipped linear function of w = R'F'z and the intercept. Newton's method then runs on those few
+numbers. Any negative part of the kernel is linearised at the centre.
+"""
+
+import numpy as np
+
+from indefopt.api import Array, BoxQP, LowRank, Settings, Status
+from indefopt_backends.native.smo import survey
+
+ROUNDS = 300
+NEWTON_STEPS = 60
+NS = [0, 0]
+
+
+def descend(qp: BoxQP, z: Array, settings: Settings) -> tuple[Array, float, Status]:
+    """Improve the feasible `z` until its gap is within tolerance. Also gives the row's dual."""
+    assert isinstance(qp.K, LowRank)
+    values, vectors = np.linalg.eigh(qp.K.core)
+    kept = values > 1e-14 * np.abs(values).max()
+    R = vectors[:, kept] * np.sqrt(values[kept])
+    stiffness = floor = 0.0
+    for _ in range(ROUNDS):
+        gradient = qp.q + qp.K.dot(z)
+        b, gap, violation, _ = survey(z, gradient, qp.lower, qp.upper, z)
+        size = abs(z @ (gradient + qp.q)) / 2
+        if gap <= 0.8 * settings.tolerance * size or violation <= 0:
+            break
+        if not settings.seconds_left():
+            return z, b, "time_limit"
+        if not stiffness:
+            stiffness = violation / (qp.upper - qp.lower).max()
+            floor = 1e-7 * np.abs(qp.q).max() / (qp.upper - qp.lower).max()
+        moved = _proximal_step(qp, R, z, gradient - b, qp.K.ridge + stiffness, settings)
+        if moved is None:
+            stiffness *= 3
+        else:
+            z, stiffness = moved, max(stiffness / 5, floor)
+    return z, b, "optimal"
+
+
+def _proximal_step(
+    qp: BoxQP, R: Array, centre: Array, reduced: Array, stiffness: float, settings: Settings
+) -> Array | None:
+    """Minimise reduced'd + |R'F'd|^2 / 2 + stiffness |d|^2 / 2 over feasible centre + d."""
+    assert isinstance(qp.K, LowRank)
+    F, rank = qp.K.factor, R.shape[1]
+    w, target = np.zeros(rank), centre - reduced / stiffness
+    NS[0] += 1
+    settled = None
+    for _ in range(NEWTON_STEPS):
+        z = np.clip(target, qp.lower, qp.upper)
+        sides = np.sign(target - z)
+        if np.array_equal(sides, settled):  # Newton's step is exact on a quadratic piece.
+            return z
+        if not settings.seconds_left():
+            return None
+        NS[1] += 1
+        slope = np.append(w - R.T @ F.tdot(z - centre), qp.total - z.sum())
+        free = np.flatnonzero(sides == 0)
+        hessian = np.diag(np.append(np.full(rank, stiffness), 1e-9))
+        for start in range(0, len(free), 4096):
+            rows = F.take(free[start : start + 4096], np.arange(len(R))) @ R
+            rows = np.column_stack([rows, np.ones(len(rows))])
+            hessian += rows.T @ rows
+        step = -stiffness * np.linalg.solve(hessian, slope)
+        along = (F.dot(R @ step[:-1]) + step[-1]) / stiffness
+        length = _exact_length(qp, target, along, stiffness, step[:-1] @ step[:-1], slope @ step)
+        w, target = w + length * step[:-1], target - length * along
+        settled = sides if abs(length - 1) < 1e-3 or abs(slope @ step) < 1e-300 else None
+    return None
+
+
+def _exact_length(
+    qp: BoxQP, target: Array, along: Array, stiffness: float, bend: float, slope: float
+) -> float:
+    """Where the piecewise linear derivative along a step is zero: Newton, kept in a bracket."""
+    z = np.clip(target, qp.lower, qp.upper)
+    low, high, length = 0.0, 1.0, 1.0
+    for _ in range(60):
+        there = target - length * along
+        clipped = np.clip(there, qp.lower, qp.upper)
+        derivative = slope + length * bend + stiffness * (along @ (z - clipped))
+        if abs(derivative) <= 1e-2 * abs(slope) or (length == 1 and derivative < 0):
+            break
+        low, high = (length, high) if derivative < 0 else (low, length)
+        free = along[there == clipped]
+        length -= derivative / (bend + stiffness * (free @ free) or np.inf)
+        if not low < length < high:
+            length = (low + high) / 2
+    return length
