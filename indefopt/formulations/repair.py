@@ -51,8 +51,7 @@ def _repair(gram: Gram, name: str) -> Repair:
         S = gram.dense(copies=2)
         return Repair(Dense(S @ S.T), Dense(S.T))
     if gram.symmetric and (name == "none" or gram.is_psd()):
-        by_columns = isinstance(gram.S, Dense) and not gram.S.by_rows
-        return Repair(gram.S.T if by_columns else gram.S, identity)
+        return Repair(gram.S, identity)
     if name != "shift":
         return _multiplied(gram, name)
     shift = -gram.least_eigenvalue()
@@ -61,7 +60,7 @@ def _repair(gram: Gram, name: str) -> Repair:
         return Repair(LowRank(plain.K.factor, plain.K.core, shift), plain.back)
     K = plain.K.dense().copy(order="K")
     K[np.diag_indices(len(K))] += shift
-    return Repair(_by_rows(K), plain.back)
+    return Repair(Dense(K, symmetric=True), plain.back)
 
 
 def _multiplied(gram: Gram, name: str) -> Repair:
@@ -87,8 +86,3 @@ def _multiplied(gram: Gram, name: str) -> Repair:
     if usual:
         (np.add if usual > 0 else np.subtract)(K, gram.dense(), out=K)
     return Repair(Dense(K), back)
-
-
-def _by_rows(K: Array) -> Matrix:
-    """The symmetric K in the memory order in which solvers read it fastest."""
-    return Dense(K if K.flags.c_contiguous else K.T)

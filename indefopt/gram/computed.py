@@ -15,6 +15,7 @@ class Computed(Matrix):
     def __init__(self, similarity: Similarity, A: Samples, B: Samples) -> None:
         self.similarity, self.A, self.B = similarity, A, B
         self.shape = (A.shape[0], B.shape[0])
+        self.symmetric = similarity.symmetric and A is B
         self.threaded = not similarity.costly  # Costly ones bring their own threads.
 
     def take(self, rows: Index, columns: Index) -> Array:
@@ -24,6 +25,8 @@ class Computed(Matrix):
 
     def view(self, rows: Index | None, columns: Index | None) -> Matrix:
         A = self.A if rows is None else self.A[rows]
+        if rows is columns and self.A is self.B:
+            return Computed(self.similarity, A, A)
         return Computed(self.similarity, A, self.B if columns is None else self.B[columns])
 
 
@@ -48,7 +51,7 @@ class Conversion(Matrix):
 
     def __init__(self, raw: Matrix, measure: Converted) -> None:
         self.raw, self.measure = raw, measure
-        self.shape, self.threaded = raw.shape, raw.threaded
+        self.shape, self.threaded, self.symmetric = raw.shape, raw.threaded, raw.symmetric
 
     def take(self, rows: Index, columns: Index) -> Array:
         return self.measure.convert(self.raw.take(rows, columns))

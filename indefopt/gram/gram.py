@@ -67,7 +67,7 @@ class Gram:
             S = self.matrix.view(None, self.landmarks)
             if isinstance(S, Dense | Sparse) or 8 * S.shape[0] * S.shape[1] > self.cache_bytes:
                 return S
-            return Dense(S.dense())
+            return Dense(S.dense(), S.symmetric)
 
         return self.cached("S", keep)
 

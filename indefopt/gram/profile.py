@@ -29,6 +29,11 @@ class Profile:
         """Whether S and S' differ by no more than single-precision rounding."""
         return self.asymmetry <= 2e-6
 
+    @property
+    def mirrored(self) -> bool:
+        """Whether S and S' are so alike that either may be read for the other."""
+        return self.asymmetry <= 1e-14
+
 
 def profile(S: Matrix) -> Profile:
     """Symmetry is read from Sv - S'v for a random v, which needs no access across the rows."""

@@ -20,7 +20,7 @@ from indefopt.gram.spectrum import Precision
 from indefopt.learn.encoding import PREPROCESSING, Encoder, Table
 from indefopt.learn.inputs import aligned_columns, training_columns
 from indefopt.model.matrix import Matrix
-from indefopt.model.stored import Sparse, as_matrix
+from indefopt.model.stored import Dense, Sparse, as_matrix
 from indefopt.registry import installed
 
 MAX_SAMPLES = 10_000_000
@@ -209,7 +209,7 @@ def _audited(measure: Similarity, values: Samples) -> tuple[Matrix, Profile]:
         audit_distances(raw, stats)
     elif getattr(measure, "check", False):
         audit_similarities(raw, stats)
-    return raw, stats
+    return Dense(raw.array, stats.mirrored) if isinstance(raw, Dense) else raw, stats
 
 
 def _largest(S: Matrix) -> float:

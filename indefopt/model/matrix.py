@@ -19,11 +19,22 @@ class Matrix(ABC):
     shape: tuple[int, int]
     #: Whether `take` gains from being called by several threads at once.
     threaded = True
+    #: Whether it is known, without reading it, to equal its transpose.
+    symmetric = False
     __array_ufunc__ = None
 
     @abstractmethod
     def take(self, rows: Index, columns: Index) -> Array:
         """The block at `rows` x `columns`, as a new float64 array."""
+
+    def add_to(
+        self, out: Array, top: int, left: int, rows: Index, columns: Index, u: Array, v: Array
+    ) -> None:
+        """Add diag(u) take(rows, columns) diag(v) to `out`, with its corner at (top, left)."""
+        block = self.take(rows, columns)
+        block *= u[:, None]
+        block *= v
+        out[top : top + len(rows), left : left + len(columns)] += block
 
     def dot(self, x: Array) -> Array:
         """M x. Only the columns at which x is not zero are read."""
@@ -162,6 +173,13 @@ class Scaled(Matrix):
             block *= self.right[columns]
         return block
 
+    def add_to(
+        self, out: Array, top: int, left: int, rows: Index, columns: Index, u: Array, v: Array
+    ) -> None:
+        u = u if self.left is None else u * self.left[rows]
+        v = v if self.right is None else v * self.right[columns]
+        self.base.add_to(out, top, left, rows, columns, u, v)
+
     def dot(self, x: Array) -> Array:
         return times(self.left, self.base.dot(times(self.right, x)))
 
@@ -231,7 +249,7 @@ class Blocks(Matrix):
             return self.take(rows, columns)[np.ix_(row_order, column_order)]
         out = np.zeros((len(rows), len(columns)))
         for top, left, block, down, across in self._cut(rows, columns):
-            out[top : top + len(down), left : left + len(across)] += block.take(down, across)
+            block.add_to(out, top, left, down, across, np.ones(len(down)), np.ones(len(across)))
         return out
 
     def view(self, rows: Index | None, columns: Index | None) -> Matrix:

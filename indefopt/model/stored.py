@@ -20,60 +20,68 @@ def as_matrix(value: Any) -> Matrix:
 class Dense(Matrix):
     """A float32 or float64 array, or rows and columns of one, read where it lies.
 
-    Entry (i, j) is `flat[down[i] + across[j]]`, which covers either memory order, slices,
-    memory maps and sub-matrices without a copy.
+    Its *lines*, rows or columns, start `stride` apart in `flat`. That covers either memory order,
+    slices, memory maps and sub-matrices without a copy.
     """
 
-    def __init__(self, array: Array) -> None:
+    def __init__(self, array: Array, symmetric: bool = False) -> None:
+        """If the array is exactly `symmetric`, its columns are read as rows where that is faster."""
         if array.dtype not in (np.float32, np.float64):
             array = array.astype(np.float64)
-        if not array.flags.forc and (
-            min(array.strides) != array.itemsize or max(array.strides) % array.itemsize
-        ):
+        size, (short, long) = array.itemsize, sorted(array.strides)
+        if not array.flags.forc and (short != size or long % size):
             array = np.ascontiguousarray(array)
-        self.shape = array.shape
+        self.shape = n_rows, n_columns = array.shape
         self.array: Array | None = array  # None once rows or columns have been picked.
         if array.flags.forc:
             self.by_rows = array.flags.c_contiguous
-            steps = (array.shape[1], 1) if self.by_rows else (1, array.shape[0])
+            self.stride = n_columns if self.by_rows else n_rows
             self.flat = np.asarray(array).ravel("K")
         else:
-            self.by_rows = array.strides[1] == array.itemsize
-            steps = (array.strides[0] // array.itemsize, array.strides[1] // array.itemsize)
-            length = np.dot(np.subtract(array.shape, 1), steps) + 1
-            self.flat = as_strided(array, (length,), (array.itemsize,))
+            self.by_rows, self.stride = array.strides[1] == size, long // size
+            length = np.dot(np.subtract(array.shape, 1), array.strides) // size + 1
+            self.flat = as_strided(array, (length,), (size,))
         self.flat.flags.writeable = False  # One compiled signature serves read-only input too.
-        self.down, self.across = (np.arange(n) * step for n, step in zip(array.shape, steps))
+        self.by_columns = symmetric or not self.by_rows
+        self.by_rows, self.symmetric = symmetric or self.by_rows, symmetric
+        self.rows, self.columns = np.arange(n_rows), np.arange(n_columns)
 
     def take(self, rows: Index, columns: Index) -> Array:
-        if self.by_rows:
-            return _gather(self.flat, self.down[rows], self.across[columns])
-        return _gather(self.flat, self.across[columns], self.down[rows]).T
+        rows, columns = self.rows[rows], self.columns[columns]
+        if self._read_rows(rows, columns):
+            return _gather(self.flat, rows * self.stride, columns)
+        return _gather(self.flat, columns * self.stride, rows).T
+
+    def add_to(
+        self, out: Array, top: int, left: int, rows: Index, columns: Index, u: Array, v: Array
+    ) -> None:
+        rows, columns = self.rows[rows], self.columns[columns]
+        if self._read_rows(rows, columns):
+            _add_gathered(self.flat, rows * self.stride, columns, u, v, out, top, left)
+        else:
+            _add_gathered(self.flat, rows, columns * self.stride, u, v, out, top, left)
+
+    def _read_rows(self, rows: Index, columns: Index) -> bool:
+        return self.by_rows and not (self.by_columns and len(columns) < len(rows))
 
     def dot(self, x: Array) -> Array:
-        if self.by_rows:
-            return _along_lines(self.flat, self.down, self.across, x)
-        return _sum_of_lines(self.flat, self.across, self.down, x)
+        if self.by_columns:
+            return _sum_of_lines(self.flat, self.columns * self.stride, self.rows, x)
+        return _along_lines(self.flat, self.rows * self.stride, self.columns, x)
 
     def tdot(self, u: Array) -> Array:
         if self.by_rows:
-            return _sum_of_lines(self.flat, self.down, self.across, u)
-        return _along_lines(self.flat, self.across, self.down, u)
+            return _sum_of_lines(self.flat, self.rows * self.stride, self.columns, u)
+        return _along_lines(self.flat, self.columns * self.stride, self.rows, u)
 
     def view(self, rows: Index | None, columns: Index | None) -> Matrix:
         if rows is None and columns is None:
             return self
         part = copy(self)
-        part.down, part.across = subset(self.down, rows), subset(self.across, columns)
-        part.shape, part.array = (len(part.down), len(part.across)), None
+        part.rows, part.columns = subset(self.rows, rows), subset(self.columns, columns)
+        part.shape, part.array = (len(part.rows), len(part.columns)), None
+        part.symmetric &= rows is columns
         return part
-
-    @property
-    def T(self) -> Matrix:
-        other = copy(self)
-        other.down, other.across, other.by_rows = self.across, self.down, not self.by_rows
-        other.shape, other.array = self.shape[::-1], None if self.array is None else self.array.T
-        return other
 
     def dense(self) -> Array:
         if self.array is not None and self.array.dtype == np.float64:
@@ -89,6 +97,23 @@ def _gather(flat: Array, lines: Index, places: Index) -> Array:
         for j in range(len(places)):
             out[i, j] = line[np.uint64(places[j])]
     return out
+
+
+@compiled
+def _add_gathered(
+    flat: Array, down: Index, across: Index, u: Array, v: Array, out: Array, top: int, left: int
+) -> None:
+    """Columns that lie far apart in memory are read eight at a time, as streams."""
+    n = len(across)
+    width = 8 if n > 1 and abs(across[-1] - across[0]) > abs(down[-1] - down[0]) else n
+    for first in range(0, n, width):
+        places, factors = across[first : first + width], v[first : first + width]
+        for i in range(len(down)):
+            start, weight, at = down[i], u[i], left + first
+            for j in range(len(places)):
+                out[top + i, np.uint64(at + j)] += (
+                    weight * factors[j] * flat[np.uint64(start + places[j])]
+                )
 
 
 @compiled

@@ -7,11 +7,12 @@ margin. Violated rows outside the band fold into the cost, and the other rows ar
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from indefopt.base.arrays import Array, Index
+from indefopt.base.resources import require_memory
 from indefopt.model.program import Result, Status
 from indefopt.model.stored import Dense
 from indefopt.model.views import HingeLP
@@ -19,19 +20,11 @@ from indefopt.solve.backend import Settings
 from indefopt.solve.cleaning import exact_vertex
 from indefopt.solve.pricing import Columns, Prices, entering
 
-import os
-
-T = lambda n, d: float(os.environ.get(n, d))
 PERTURBATION = 4e-8
-SMALLEST_LEVEL = T("SL", 100)
-LEVEL_RATIO = T("LR", 4)
-LT = T("LT", 0.05)
-BK = T("BK", 4)
-B0 = T("B0", 100)
-E0 = T("E0", 40)
-EK = T("EK", 0.5)
-BF = T("BF", 2)
-STATS = []
+SMALLEST_SAMPLE = 100
+GROWTH = 4
+ROUGH = 0.99  # The gap at which a subsample has given all that is worth its time.
+MAX_STALLS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +37,17 @@ class Vertex:
     tight: Array
     #: Whether it is optimal for the LP that the master was given.
     finished: bool = False
+    #: Whatever the master keeps of its basis from one round to the next.
+    factor: Any = None
 
     def part(self, rows: Index, columns: Index) -> "Vertex":
-        return Vertex(self.x[columns], self.u[rows], self.basic[columns], self.tight[rows])
+        x, basic = self.x[columns], self.basic[columns]
+        return Vertex(x, self.u[rows], basic, self.tight[rows], False, self.factor)
 
     def updated(self, rows: Index, columns: Index, part: "Vertex") -> "Vertex":
         x, u, basic, tight = self.x.copy(), self.u.copy(), self.basic.copy(), self.tight.copy()
         x[columns], basic[columns], u[rows], tight[rows] = part.x, part.basic, part.u, part.tight
-        return Vertex(x, u, basic, tight, part.finished)
+        return Vertex(x, u, basic, tight, part.finished, part.factor)
 
 
 #: Improves on a vertex of a small LP, whose costs may have any sign. None means unbounded.
@@ -69,7 +65,7 @@ def generate(lp: HingeLP, master: Master, settings: Settings, start: Result | No
         vertex = start.state
     else:
         vertex = _from_subsamples(untied, master, settings, rng)
-    vertex, status = _descend(untied, master, vertex, settings, settings.tolerance / 4, rng)
+    vertex, status = _Rounds(untied, master, settings, rng).run(vertex, settings.tolerance / 4)
     x = exact_vertex(lp, vertex.x, vertex.basic, vertex.tight)
     return Result(status, x, lp.flips * vertex.u, state=vertex)
 
@@ -83,92 +79,95 @@ def _from_subsamples(
         np.zeros(n_columns), np.zeros(n_rows), np.zeros(n_columns, bool), np.zeros(n_rows, bool)
     )
     row_draw, column_draw = rng.random(n_rows), rng.random(n_columns) * (lp.cost > 0)
-    levels = int(np.log(n_rows / SMALLEST_LEVEL) / np.log(LEVEL_RATIO))
-    for share in float(LEVEL_RATIO) ** np.arange(-levels, 0):
+    levels = int(np.log(n_rows / SMALLEST_SAMPLE) / np.log(GROWTH))
+    for share in float(GROWTH) ** np.arange(-levels, 0):
         rows = np.flatnonzero(row_draw < share)
         columns = np.flatnonzero(column_draw < max(share, 2000 / n_columns))
-        sample = HingeLP(
-            lp.A.view(rows, columns),
-            lp.rhs[rows],
-            lp.penalty[rows] / share ** T("PS", 1),
-            lp.cost[columns],
-            lp.free[columns],
-        )
-        found, _ = _descend(sample, master, vertex.part(rows, columns), settings, LT, rng)
+        A = lp.A.view(rows, columns)
+        sample = HingeLP(A, lp.rhs[rows], lp.penalty[rows], lp.cost[columns], lp.free[columns])
+        found, _ = _Rounds(sample, master, settings, rng).run(vertex.part(rows, columns), ROUGH)
         vertex = vertex.updated(rows, columns, found)
     return vertex
 
 
-def _descend(
-    lp: HingeLP,
-    master: Master,
-    vertex: Vertex,
-    settings: Settings,
-    tolerance: float,
-    rng: np.random.Generator,
-) -> tuple[Vertex, Status]:
-    """Run rounds from `vertex` until the relative gap is within `tolerance`."""
-    n_rows = len(lp.rhs)
-    prices, columns = Prices(lp.A), Columns(lp.A, settings.cache_bytes)
-    costless = lp.cost == 0  # These columns never leave the pool.
-    per_cost = 1 / np.where(costless, np.inf, lp.cost)
-    Ax = columns.dot(vertex.x)
-    objective = lp.objective(vertex.x, Ax)
-    u = np.where(vertex.tight, np.minimum(vertex.u, lp.penalty), lp.penalty * (Ax < lp.rhs))
-    vertex = replace(vertex, u=u, finished=False)
-    pool, band = np.zeros(len(costless), bool), np.zeros(n_rows, bool)
-    crossed, width, stalls = np.zeros(n_rows, bool), 0, 0
+class _Rounds:
+    """The rounds on one LP. `pool`, `band` and `crossed` are masks of its columns and rows."""
 
-    while settings.seconds_left():
-        pull = prices.at(vertex.u)
-        excess = pull * per_cost - 1
-        bound = lp.rhs @ vertex.u / (1 + max(excess.max(), 0))
-        if (
-            vertex.finished or tolerance > 1e-3 and width
-        ) and objective - bound <= tolerance * objective:
-            return vertex, "optimal"
+    def __init__(
+        self, lp: HingeLP, master: Master, settings: Settings, rng: np.random.Generator
+    ) -> None:
+        self.lp, self.master, self.settings, self.rng = lp, master, settings, rng
+        self.prices, self.columns = Prices(lp.A), Columns(lp.A, settings.cache_bytes)
+        self.pool = np.zeros(len(lp.cost), bool)
+        #: The rows of the last band, and those outside it that then changed sides.
+        self.band, self.crossed = np.zeros((2, len(lp.rhs)), bool)
+        self.width = 0
 
-        k = np.count_nonzero(vertex.basic)
-        new = entering(np.where(pool, 0, excess) if stalls else excess, int(max(E0, k * EK)), rng)
-        if stalls > 40 or (vertex.finished and not len(new) and not crossed.any()):
-            return vertex, "optimal"  # As far as this arithmetic goes. The certificate decides.
-        # While the objective stands still nothing is dropped, so the rounds cannot cycle.
-        pool = vertex.basic | costless | (pool if stalls else False)
-        pool[new] = True
-        at = np.flatnonzero(pool)
-        width = int(max(BK * k + B0, 0.7 * width, BF * np.count_nonzero(crossed)))
-        distance = np.where(
-            vertex.tight | crossed | (band if stalls else False), -1, abs(Ax - lp.rhs)
+    def run(self, vertex: Vertex, tolerance: float) -> tuple[Vertex, Status]:
+        """Go on from `vertex` until the relative gap is within `tolerance`."""
+        lp, costless = self.lp, self.lp.cost == 0  # Costless columns never leave the pool.
+        per_cost = 1 / np.where(costless, np.inf, lp.cost)
+        Ax = self.columns.dot(vertex.x)
+        u = np.where(vertex.tight, np.minimum(vertex.u, lp.penalty), lp.penalty * (Ax < lp.rhs))
+        vertex, objective, stalls = (
+            replace(vertex, u=u, finished=False),
+            lp.objective(vertex.x, Ax),
+            0,
         )
+        while self.settings.seconds_left():
+            pull = self.prices.at(vertex.u)
+            excess = pull * per_cost - 1
+            bound = lp.rhs @ vertex.u / (1 + max(excess.max(), 0))
+            trusted = vertex.finished or (tolerance == ROUGH and self.width)
+            if trusted and objective - bound <= tolerance * objective:
+                return vertex, "optimal"
 
-        while True:
-            band = _nearest(distance, width)
-            rows = np.flatnonzero(band)
+            # While the objective stands still nothing is dropped, so the rounds cannot cycle.
+            kept = self.pool if stalls else vertex.basic | costless
+            excess[kept] = -np.inf
+            settled = vertex.finished and excess.max() <= 1e-9 and not self.crossed.any()
+            if settled or stalls > MAX_STALLS:
+                return vertex, "optimal"  # As far as this arithmetic goes. The check decides.
+            k = np.count_nonzero(vertex.basic)
+            self.pool = kept.copy()
+            self.pool[entering(excess, max(80, 6 * k // 5), self.rng)] = True
+            self.width = max(3 * k + 150, 7 * self.width // 10, 10 * int(self.crossed.sum()))
+            needed = vertex.tight | self.crossed | (self.band & bool(stalls))
+            distance = np.where(needed, -1, np.abs(Ax - lp.rhs))
+            if (found := self._round(vertex, Ax, objective, pull, distance)) is None:
+                return vertex, "failed" if self.settings.seconds_left() else "time_limit"
+            stalls = 0 if found[2] < objective * (1 - 1e-15) else stalls + 1
+            vertex, Ax, objective = found
+        return vertex, "time_limit"
+
+    def _round(
+        self, vertex: Vertex, Ax: Array, objective: float, pull: Array, distance: Array
+    ) -> tuple[Vertex, Array, float] | None:
+        """Call the master, on ever wider bands until the rows left out do not spoil its answer."""
+        lp, at = self.lp, np.flatnonzero(self.pool)
+        while self.settings.seconds_left():
+            self.band = _nearest(distance, self.width)
+            rows = np.flatnonzero(self.band)
+            whole = len(rows) == len(distance)
+            require_memory(
+                32.0 * len(rows) * len(at), "So dense a solution", "Lower C, or set landmarks."
+            )
             A = lp.A.take(rows, at)
-            folded = pull[at] - vertex.u[rows] @ A if len(rows) < n_rows else 0
-            small = HingeLP(
-                Dense(A), lp.rhs[rows], lp.penalty[rows], lp.cost[at] - folded, lp.free[at]
-            )
-            found = master(small, vertex.part(rows, at))
-            STATS.append(
-                (n_rows, k, len(rows), len(at), found and found.finished, objective, bound)
-            )
-            if found is not None:
+            cost = lp.cost[at] if whole else lp.cost[at] - pull[at] + vertex.u[rows] @ A
+            small = HingeLP(Dense(A), lp.rhs[rows], lp.penalty[rows], cost, lp.free[at])
+            if (found := self.master(small, vertex.part(rows, at))) is not None:
                 trial = vertex.updated(rows, at, found)
-                trial_Ax = columns.dot(trial.x)
-                crossed = ~band & ((trial_Ax < lp.rhs) != (Ax < lp.rhs))
+                trial_Ax = self.columns.dot(trial.x)
+                self.crossed = ~self.band & ((trial_Ax < lp.rhs) != (Ax < lp.rhs))
                 value = lp.objective(trial.x, trial_Ax)
-                if value < objective or not crossed.any():
-                    break
-                distance[_nearest(np.where(crossed, distance, np.inf), width // 2) & crossed] = -1
-            elif len(rows) == n_rows:
-                return vertex, "failed"
-            if not settings.seconds_left():
-                return vertex, "time_limit"
-            width = 2 * len(rows)
-        stalls = 0 if value < objective * (1 - 1e-15) else stalls + 1
-        vertex, Ax, objective = trial, trial_Ax, value
-    return vertex, "time_limit"
+                if value < objective or not self.crossed.any():
+                    return trial, trial_Ax, value
+                culprits = _nearest(np.where(self.crossed, distance, np.inf), self.width // 2)
+                distance[culprits & self.crossed] = -1
+            elif whole:
+                break
+            self.width = 2 * len(rows)
+        return None
 
 
 def _nearest(distance: Array, number: int) -> Array:

@@ -55,15 +55,15 @@ class Columns:
 
 
 def entering(excess: Array, number: int, rng: np.random.Generator) -> Index:
-    """Up to `number` columns whose dual constraint is exceeded.
+    """`number` columns to try, given by how much each exceeds its dual constraint.
 
-    A quarter are the most violated. The rest are drawn at random, because in a similarity matrix
-    the most violated columns are near copies of each other.
+    Half are the most violated. The rest are drawn at random from the other violated ones, since
+    in a similarity matrix the most violated are near copies of each other. If few are violated,
+    those that come closest make up the number: the next pivots are likely to need them.
     """
-    violated = np.flatnonzero(excess > 1e-9)
-    if len(violated) <= number:
-        return violated
-    best = number // 4
-    violated = violated[np.argpartition(-excess[violated], best)]
-    drawn = np.argpartition(rng.random(len(violated) - best), number - best)[: number - best]
-    return np.concatenate([violated[:best], violated[best + drawn]])
+    if number >= len(excess):
+        return np.arange(len(excess))
+    best = number // 2
+    keys = np.where(excess > 0, rng.random(len(excess)), excess)
+    keys[np.argpartition(-excess, best)[:best]] = np.inf
+    return np.argpartition(-keys, number)[:number]

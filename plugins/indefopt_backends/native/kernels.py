@@ -1,0 +1,86 @@
+"""The inner loops of the simplex."""
+
+import numpy as np
+
+from indefopt.api import Array, Index, compiled
+
+LANES = 32
+
+
+@compiled
+def combine(M: Array, lines: Index, weights: Array, out: Array) -> None:
+    """out += weights @ M[lines], four lines at a time."""
+    whole = len(weights) // 4 * 4
+    for t in range(0, whole, 4):
+        a, b, c, d = M[lines[t]], M[lines[t + 1]], M[lines[t + 2]], M[lines[t + 3]]
+        wa, wb, wc, wd = weights[t], weights[t + 1], weights[t + 2], weights[t + 3]
+        for j in range(len(out)):
+            out[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
+    for t in range(whole, len(weights)):
+        a, wa = M[lines[t]], weights[t]
+        for j in range(len(out)):
+            out[j] += wa * a[j]
+
+
+@compiled
+def combine_two(M: Array, lines: Index, u: Array, v: Array, out_u: Array, out_v: Array) -> None:
+    """`combine` for two sets of weights, in one reading of M."""
+    whole = len(u) // 4 * 4
+    for t in range(0, whole, 4):
+        a, b, c, d = M[lines[t]], M[lines[t + 1]], M[lines[t + 2]], M[lines[t + 3]]
+        ua, ub, uc, ud = u[t], u[t + 1], u[t + 2], u[t + 3]
+        va, vb, vc, vd = v[t], v[t + 1], v[t + 2], v[t + 3]
+        for j in range(len(out_u)):
+            aj, bj, cj, dj = a[j], b[j], c[j], d[j]
+            out_u[j] += ua * aj + ub * bj + uc * cj + ud * dj
+            out_v[j] += va * aj + vb * bj + vc * cj + vd * dj
+    combine(M, lines[whole:], u[whole:], out_u)
+    combine(M, lines[whole:], v[whole:], out_v)
+
+
+@compiled
+def long_step(
+    edge: Array, n_rows: int, values: Array, positive: Array, kink: Array, gain: float,
+    size: float, passed: Index, nearness: Array,
+) -> int:  # fmt: skip
+    """Walk along `edge` through every kink at which the cost, falling at `gain`, still falls.
+
+    Fills `passed` with the kinks in order, and returns the place of the one at which the walk
+    ends, or -1 if it never does. Few kinks are passed, so they are not sorted: the nearest of
+    each of LANES interleaved groups is kept, in loops that vectorise.
+    """
+    n, largest = len(edge), 0.0
+    for i in range(n):
+        side = 1.0 if positive[i] else -1.0
+        speed, distance = -side * edge[i], side * values[i]
+        nearness[i] = speed / (distance if distance > 1e-200 else 1e-200)
+    nearness[n : n + LANES] = 0.0
+    nearest = np.zeros(LANES)
+    for first in range(0, n, LANES):
+        group = nearness[first:]
+        for lane in range(LANES):
+            nearest[lane] = group[lane] if group[lane] > nearest[lane] else nearest[lane]
+    count, left = 0, gain
+    while True:
+        lane, best = 0, 0.0
+        for other in range(LANES):
+            if nearest[other] > best:
+                lane, best = other, nearest[other]
+        if best == 0:
+            return count - 1 if left <= 1e-9 * gain else -1
+        at, second = -1, 0.0
+        for i in range(lane, n, LANES):
+            if nearness[i] == best and at < 0:
+                at = i
+            else:
+                second = max(second, nearness[i])
+        nearness[at], nearest[lane] = 0.0, second
+        # A kink that is met too slowly to pivot on is ignored. Columns are judged by each other.
+        if at >= n_rows and not largest:
+            for i in range(n_rows, n):
+                largest = max(largest, abs(edge[i]) * (kink[i] > 0))
+        if abs(edge[at]) > (1e-10 * size if at < n_rows else 1e-13 * largest):
+            passed[count] = at
+            count, left = count + 1, left - abs(edge[at]) * kink[at]
+            if left <= 0:
+                return count - 1
