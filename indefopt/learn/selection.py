@@ -26,6 +26,11 @@ MAX_DECOMPOSED = 5000  # With more samples and no landmarks, the default is the 
 PREFIX = "similarity__"
 
 
+def default_methods(n: int, landmarks: bool = False) -> list[str]:
+    """The methods that a search over n samples tries, unless others are named."""
+    return ["one-norm"] if n > MAX_DECOMPOSED and not landmarks else list(DEFAULT_METHODS)
+
+
 @dataclass(frozen=True, eq=False)
 class _Candidate:
     formulation: Formulation
@@ -37,8 +42,9 @@ class IndefiniteSVCCV(Classifier):
     """Tries methods, their parameters and the similarity's by cross-validation, and refits the best.
 
     `formulations` lists names or Formulations. `grid` maps parameter names, such as "C" or
-    "similarity__gamma", to lists; without it each plugin's own scale-free grid is used. Within a
-    fold all candidates share the matrix, its eigendecomposition and each other's solutions.
+    "similarity__gamma", to lists; without it each plugin's own scale-free grid is used, and with
+    `complete_grid` also for the parameters that `grid` leaves out. Within a fold all candidates
+    share the matrix, its eigendecomposition and each other's solutions.
     `best_score_` is what the choice was made on, so it is optimistic; see `cross_validate`.
     """
 
@@ -46,6 +52,7 @@ class IndefiniteSVCCV(Classifier):
     grid: dict[str, Any] | None = None
     cv: Any = 5
     scoring: Any = None
+    complete_grid: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """As for the other classifiers. Samples of one group are never split across folds."""
@@ -99,8 +106,7 @@ class IndefiniteSVCCV(Classifier):
         """For each method, its candidates in the order in which they start from each other."""
         methods = self.formulations
         if methods is None:
-            large = len(whole.gram) > MAX_DECOMPOSED and whole.gram.landmarks is None
-            methods = ["one-norm"] if large else DEFAULT_METHODS
+            methods = default_methods(len(whole.gram), whole.gram.landmarks is not None)
         methods = methods if isinstance(methods, list | tuple) else [methods]
         made = [installed().make("method", method) for method in methods]
         if not made:
@@ -112,7 +118,8 @@ class IndefiniteSVCCV(Classifier):
         paths = []
         for method, formulation in zip(methods, made):
             own = formulation.get_params()
-            if self.grid is None:
+            grid = {}
+            if self.grid is None or self.complete_grid:
                 # A parameter that the user has set on the Formulation stays as it is.
                 unset = {
                     field.name
@@ -120,8 +127,7 @@ class IndefiniteSVCCV(Classifier):
                     if own.get(field.name) == field.default
                 }
                 grid = {k: v for k, v in formulation.grid(whole.gram).items() if k in unset}
-            else:
-                grid = {name: values for name, values in self._grid().items() if name in own}
+            grid |= {name: values for name, values in self._grid().items() if name in own}
             paths.append(
                 [
                     _Candidate(_with(formulation, **p), {"formulation": method, **p})
@@ -131,12 +137,14 @@ class IndefiniteSVCCV(Classifier):
         return paths
 
     def _similarity_grid(self, job: Job, whole: Fold) -> list[dict[str, Any]]:
-        if self.grid is not None:
-            return _points({k: v for k, v in self._grid().items() if k.startswith(PREFIX)})
+        given = {k: v for k, v in self._grid().items() if k.startswith(PREFIX)}
+        if self.grid is not None and not self.complete_grid:
+            return _points(given)
         similarity = job.similarity
         unset = {f.name for f in fields(similarity) if getattr(similarity, f.name) == f.default}
         samples = None if whole.samples is None else whole.samples[whole.rows]
-        return _points({PREFIX + k: v for k, v in similarity.grid(samples).items() if k in unset})
+        own = {PREFIX + k: v for k, v in similarity.grid(samples).items() if k in unset}
+        return _points(own | given)
 
     def _grid(self) -> dict[str, list[Any]]:
         grid = {} if self.grid is None else self.grid
