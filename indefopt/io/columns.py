@@ -1,5 +1,6 @@
 """Which columns of a table hold the labels, the ids and the groups, and which the data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -148,18 +149,40 @@ def unique_names(table: Table) -> list[str]:
 def trained_roles(table: Table, request: Request) -> Roles:
     """The roles in new data: by name if both tables have names, otherwise by position."""
     trained = request.trained
-    if "data" not in trained or request.kind == "series":
+    if request.kind == "series":
         return _roles_of_other_shape(table, request)
-    if table.names and trained["names"]:
-        here = {name.lower(): j for j, name in enumerate(unique_names(table))}
-        here |= {name: j for j, name in enumerate(unique_names(table))}
-        moved = {j: here.get(n, here.get(n.lower())) for j, n in enumerate(trained["names"])}
-        if lost := [trained["names"][j] for j in trained["data"] if moved[j] is None]:
-            raise InputError(f"The model needs the column(s) {some(lost)}, which the header lacks.")
-    else:
-        moved = _by_position(table, request)
+    if table.names and (
+        trained.get("names") or ("data" not in trained and trained.get("features"))
+    ):
+        return _by_name(table, request)
+    if "data" not in trained or request.label_column or request.id_column:
+        return _roles_of_other_shape(table, request)
+    moved = _by_position(table, request)
     data = [at for j in trained["data"] if (at := moved[j]) is not None]
     return Roles(data, moved.get(trained["label"]), moved.get(trained["id"]))
+
+
+def _by_name(table: Table, request: Request) -> Roles:
+    trained = request.trained
+    names = trained.get("names") or trained["features"]
+    here = {name.lower(): j for j, name in enumerate(unique_names(table))}
+    here |= {name: j for j, name in enumerate(unique_names(table))}
+    moved = {j: here[key] for j, n in enumerate(names) for key in (n.lower(), n) if key in here}
+    wanted = trained.get("data", range(len(names)))
+    if lost := [names[j] for j in wanted if j not in moved]:
+        raise InputError(f"The model needs the column(s) {some(lost)}, which the header lacks.")
+    data = [moved[j] for j in wanted]
+    spare = sorted(set(table.columns()) - set(data))
+
+    def find(role: str, stated: str | int | None, usual: Callable[[str], object]) -> int | None:
+        if stated is not None:
+            return None if stated == "none" else table.find(stated)
+        return moved.get(
+            trained.get(role, -1), next((j for j in spare if usual(table.name(j))), None)
+        )
+
+    label = find("label", request.label_column, lambda name: name.lower() in LABEL_NAMES)
+    return Roles(data, label, find("id", request.id_column, ID_NAME.fullmatch))
 
 
 def _by_position(table: Table, request: Request) -> dict[int, int | None]:

@@ -85,6 +85,8 @@ def read_new(
     layout: dict[str, Any],
     *,
     labels: File | None = None,
+    label_column: str | int | None = None,
+    id_column: str | int | None = None,
     ids: File | None = None,
     variable: str | None = None,
     header: bool | None = None,
@@ -93,17 +95,21 @@ def read_new(
     """Read data to predict, with or without labels, as `layout` says the training data was read.
 
     For a model that was fitted on arrays, `{"kind": kind, "width": n_columns}` is a layout.
+    With `"features": names` added, columns are matched by name.
 
     Parameters
     ----------
     ids : for edge lists and BLAST hits, a list or FASTA file of the samples to predict. It gives
         a row to those that are in no pair.
     transpose : the array of a binary file has a column, not a row, for each new sample.
-    labels, variable, header : as for `read`. Of an archive the "test" part is the default.
+    labels, label_column, id_column, variable, header : as for `read`. Of an archive the "test"
+        part is the default.
     """
     request = Request(
         kind=one_of("kind", layout.get("kind"), KINDS),
         labels=labels,
+        label_column=_as_text(label_column),
+        id_column=_as_text(id_column),
         variable=variable,
         header=header,
         absent=layout.get("absent"),

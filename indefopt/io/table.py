@@ -221,7 +221,7 @@ def parse_table(lines: Lines, request: Request, values: Collection[str] = ()) ->
     if header is None and rows[0][0] not in values:
         chosen = request.label_column, request.id_column, request.text_column, request.group_column
         known = {name for name in chosen if isinstance(name, str) and not is_number(name)}
-        known.update(request.trained.get("names") or ())
+        known.update(request.trained.get("names") or request.trained.get("features") or ())
         header = _repeats_training(rows[0], request.trained) or dialects.has_header(
             rows, len(lines.text), known, bool(request.trained)
         )
