@@ -1,5 +1,7 @@
 """The dual SVM, on which the spectral and max-min methods are built."""
 
+import numpy as np
+
 from indefopt.api import Matrix, Model, Task, quadratic
 
 
@@ -18,3 +20,15 @@ def dual_svm(
     m.maximize(alpha.sum() if K is None else alpha.sum() - quadratic(z, K, psd=psd) / 2)
     m.decision(coef=None if back is None else back @ z, intercept=-balance.dual)
     return m
+
+
+def automatic_C(task: Task) -> float:
+    """A C that follows the matrix's scale, and is lower the more of its spectrum is negative.
+
+    Many negative eigenvalues are a sign of noise, which has as many positive ones for the SVM to
+    overfit. The most negative is not counted, since a constant offset alone makes one.
+    """
+    gram, noise = task.gram, 0.0
+    if not gram.is_psd():
+        noise = -np.minimum(gram.spectrum().values[:-1], 0).sum() / len(gram)
+    return 3 / (task.scale + 20 * noise)

@@ -24,7 +24,7 @@ class Fisher(Formulation):
             ("scatter", task.rows.tobytes(), task.y.tobytes(), task.weight.tobytes()),
             lambda: _scatter(task),
         )
-        ridge = task.parameter("ridge", self.ridge, lambda: N.trace() / len(N) or task.scale**2)
+        ridge = task.parameter("ridge", self.ridge, lambda: 0.2 * N.trace() / len(N) or task.scale**2)
         P = N.copy()
         P[np.diag_indices(len(P))] += ridge
         m = Model()
@@ -34,7 +34,7 @@ class Fisher(Formulation):
         return m
 
     def grid(self, gram: Gram) -> dict[str, list[Any]]:
-        return {"ridge": multiples(100, 10, 1, 0.1, 0.01)}
+        return {"ridge": multiples(100, 10, 1, 0.1, 0.01, 0.001)}
 
 
 def _scatter(task: Task) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ class OneNorm(Formulation):
     signed: bool = False
 
     def declare(self, task: Task) -> Model:
-        C = task.parameter("C", self.C, lambda: 1 / task.scale)
+        C = task.parameter("C", self.C, lambda: 2 / task.scale)
         m = Model()
         if self.signed:
             up, down = (m.variable(name, task.n_basis, lower=0) for name in ("up", "down"))
@@ -34,4 +34,4 @@ class OneNorm(Formulation):
         return m
 
     def grid(self, gram: Gram) -> dict[str, list[Any]]:
-        return {"C": multiples(0.1, 0.3, 1, 3, 10)}
+        return {"C": multiples(0.03, 0.1, 0.3, 1, 3)}

@@ -20,7 +20,7 @@ from indefopt.api import (
     multiples,
     one_of,
 )
-from indefopt.formulations.dual import dual_svm
+from indefopt.formulations.dual import automatic_C, dual_svm
 
 NODES = np.exp(np.arange(-22, 22, 0.5))
 
@@ -43,7 +43,7 @@ class Robust(Formulation):
 
     def declare(self, task: Task) -> Saddle:
         one_of("rule", self.rule, ("bounded", "exact"))
-        C = task.parameter("C", self.C, lambda: 1 / task.scale)
+        C = task.parameter("C", self.C, lambda: automatic_C(task))
         rho = task.parameter(
             "rho", self.rho, lambda: (C * task.weight) @ (C * task.weight) / task.scale
         )

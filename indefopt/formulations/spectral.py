@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from indefopt.api import Formulation, Gram, Model, Task, multiples
-from indefopt.formulations.dual import dual_svm
+from indefopt.formulations.dual import automatic_C, dual_svm
 from indefopt.formulations.repair import repair
 
 
@@ -23,15 +23,15 @@ class Spectral(Formulation):
 
     def declare(self, task: Task) -> Model:
         fixed = repair(task.gram, self.spectrum)
-        unit = (
-            (lambda: task.scale**2 * len(task.gram))
-            if self.spectrum == "square"
-            else (lambda: task.scale)
-        )
-        C = task.parameter("C", self.C, lambda: 1 / unit())
+        C = task.parameter("C", self.C, lambda: self._automatic_C(task))
         K = fixed.K.view(task.subset, task.subset)
         back = fixed.back.view(None, task.subset)
         return dual_svm(task, C, K, back, psd=self.spectrum != "none")
 
+    def _automatic_C(self, task: Task) -> float:
+        if self.spectrum == "square":
+            return 50 / (task.scale**2 * len(task.gram))
+        return 0.5 / task.scale if self.spectrum in ("shift", "none") else automatic_C(task)
+
     def grid(self, gram: Gram) -> dict[str, list[Any]]:
-        return {"C": multiples(0.03, 0.1, 0.3, 1, 3, 10, 30)}
+        return {"C": multiples(0.03, 0.1, 0.3, 1, 3, 10, 100)}

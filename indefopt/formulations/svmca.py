@@ -41,7 +41,7 @@ class ComponentAnalysis(Formulation):
     def declare_group(self, tasks: Sequence[Task]) -> list[Saddle]:
         first, spectrum = tasks[0], tasks[0].gram.spectrum()
         d = first.parameters["n_components"] = self._dimension(first.gram, len(tasks))
-        C = first.parameter("C", self.C, lambda: 1 / first.scale)
+        C = first.parameter("C", self.C, lambda: 3 / first.scale)
         top = np.arange(len(spectrum.values)) < d
         pca = LowRank(
             Dense(np.ascontiguousarray(spectrum.vectors(top))), np.diag(spectrum.values[top])

@@ -111,23 +111,19 @@ def _feasible_duals(p: Program, gradient: Array, u: Array) -> tuple[Array, Array
     reduced = gradient - pull
     wrong = np.flatnonzero((no_ceiling & (reduced < 0)) | (no_floor & (reduced > 0)))
     wrong = wrong[np.abs(reduced[wrong]) > 1e-10 * np.abs(gradient[wrong])]
-    terms, floor = _column_sizes(p, u, wrong)
+    largest = _largest_entries(p, np.flatnonzero(u), wrong)
+    terms = largest * np.abs(u).sum()
     # No arithmetic resolves a reduced cost below the rounding error of the sum that gives it.
-    error = np.maximum(np.abs(reduced[wrong]) - 16 * EPS * terms, 0)
+    error = np.maximum(np.abs(reduced[wrong]) - 64 * EPS * terms, 0)
     if p.P is None and not ((no_ceiling & (gradient < 0)) | (no_floor & (gradient > 0))).any():
         # u = 0 is feasible, so shrinking u mends each column that has a cost.
         mendable = gradient[wrong] * reduced[wrong] < 0
         shrink = 1 / (1 + (error[mendable] / np.abs(gradient[wrong[mendable]])).max(initial=0))
         u, reduced, error[mendable] = shrink * u, gradient - shrink * pull, 0
-    size = terms + floor + np.abs(gradient[wrong]) + (p.P is not None) * np.abs(p.cost).max()
+    size = largest * np.linalg.norm(u) + np.abs(gradient[wrong]) + (p.P is not None) * np.abs(p.cost).max()
     return u, reduced, float((error / size).max(initial=0))
 
 
-def _column_sizes(p: Program, u: Array, columns: Index) -> tuple[Array, Array]:
-    """For each column: the sum of |A_ij u_i|, and its largest entry times the largest dual."""
-    rows = np.flatnonzero(u)
-    terms, largest = np.zeros((2, len(columns)))
-    for at in pieces(np.arange(len(columns)), max(TILE // max(len(rows), 1), 1)):
-        entries = np.abs(p.A.take(rows, columns[at]))
-        terms[at], largest[at] = np.abs(u[rows]) @ entries, entries.max(axis=0, initial=0)
-    return terms, largest * np.abs(u).max(initial=0)
+def _largest_entries(p: Program, rows: Index, columns: Index) -> Array:
+    parts = pieces(columns, max(TILE // max(len(rows), 1), 1))
+    return np.concatenate([[], *(np.abs(p.A.take(rows, at)).max(axis=0, initial=0) for at in parts)])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from indefopt.base.arrays import Array
+from indefopt.base.arrays import EPS, Array
 from indefopt.model.certificate import Certificate, certify
 from indefopt.model.program import Program, Result
 from indefopt.model.views import HingeLP
@@ -11,7 +11,7 @@ from indefopt.model.views import HingeLP
 def exact_vertex(lp: HingeLP, x: Array, basic: Array, tight: Array) -> Array:
     """The point that puts the `tight` rows exactly on the margin, if it is no worse than `x`."""
     rows, columns = np.flatnonzero(tight), np.flatnonzero(basic)
-    vertex = np.zeros(len(x))
+    vertex, rounding = np.zeros(len(x)), 0.0
     if len(rows) and len(columns):
         B = lp.A.take(rows, columns)
         try:
@@ -20,13 +20,14 @@ def exact_vertex(lp: HingeLP, x: Array, basic: Array, tight: Array) -> Array:
             values = np.linalg.lstsq(B, lp.rhs[rows])[0]
         effect = np.where(lp.free[columns], np.abs(values), values) * np.abs(B).max(axis=0)
         vertex[columns] = np.where(effect > 1e-11 * np.abs(lp.rhs).max(), values, 0)
+        rounding = EPS * np.abs(effect).sum()
     # A large penalty magnifies the rounding error of a row on the margin, so step just past it.
     Av = lp.A.dot(vertex)
     value, past = min(
-        (lp.objective((1 + past) * vertex, (1 + past / 2) * Av), past)
-        for past in (0, 1e-13, 1e-11, 1e-9)
+        (lp.objective((1 + past) * vertex, (1 + past) * Av - rounding), past)
+        for past in (0, 2 * rounding, 1e-10, 1e-8)
     )
-    return (1 + past) * vertex if value <= lp.objective(x, lp.A.dot(x)) else x
+    return (1 + past) * vertex if value <= lp.objective(x, lp.A.dot(x) - rounding) else x
 
 
 def snapped(program: Program, check: Certificate, tolerance: float) -> Certificate:

@@ -39,9 +39,23 @@ def combine_two(M: Array, lines: Index, u: Array, v: Array, out_u: Array, out_v:
 
 
 @compiled
+def dot_two(M: Array, u: Array, v: Array, out_u: Array, out_v: Array) -> None:
+    """out_u = M u and out_v = M v, for the square corner of M that fits them."""
+    k = len(u)
+    for t in range(0, k, 2):
+        other = min(t + 1, k - 1)
+        first, second = M[t], M[other]
+        a = b = c = d = 0.0
+        for j in range(k):
+            a, b = a + first[j] * u[j], b + first[j] * v[j]
+            c, d = c + second[j] * u[j], d + second[j] * v[j]
+        out_u[t], out_v[t], out_u[other], out_v[other] = a, b, c, d
+
+
+@compiled
 def long_step(
-    edge: Array, n_rows: int, values: Array, positive: Array, kink: Array, gain: float,
-    size: float, passed: Index, nearness: Array,
+    edge: Array, n_rows: int, values: Array, positive: Array, kink: Array, size: Array,
+    basic: Index, gain: float, error: float, passed: Index, nearness: Array,
 ) -> int:  # fmt: skip
     """Walk along `edge` through every kink at which the cost, falling at `gain`, still falls.
 
@@ -50,6 +64,8 @@ def long_step(
     each of LANES interleaved groups is kept, in loops that vectorise.
     """
     n, largest = len(edge), 0.0
+    for i in range(n_rows, n):
+        largest += abs(edge[i]) * size[basic[i - n_rows]]
     for i in range(n):
         side = 1.0 if positive[i] else -1.0
         speed, distance = -side * edge[i], side * values[i]
@@ -75,11 +91,8 @@ def long_step(
             else:
                 second = max(second, nearness[i])
         nearness[at], nearest[lane] = 0.0, second
-        # A kink that is met too slowly to pivot on is ignored. Columns are judged by each other.
-        if at >= n_rows and not largest:
-            for i in range(n_rows, n):
-                largest = max(largest, abs(edge[i]) * (kink[i] > 0))
-        if abs(edge[at]) > (1e-10 * size if at < n_rows else 1e-13 * largest):
+        # A speed that is within the edge's `error`, or rounding error, of zero is no pivot.
+        if abs(edge[at]) * (1.0 if at < n_rows else size[basic[at - n_rows]]) > 2e-14 * largest + 30 * error:
             passed[count] = at
             count, left = count + 1, left - abs(edge[at]) * kink[at]
             if left <= 0:
