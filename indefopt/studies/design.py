@@ -1,0 +1,201 @@
+"""A study file, read and checked."""
+
+import tomllib
+from dataclasses import dataclass, field, fields, replace
+from math import inf
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from indefopt.base.component import count, one_of, positive
+from indefopt.base.errors import InputError, unknown
+from indefopt.learn.base import Classifier
+from indefopt.learn.selection import IndefiniteSVCCV
+from indefopt.registry import installed, register
+from indefopt.solve.routes import STRATEGIES
+from indefopt.studies.baselines import BASELINES
+
+Table = TypeVar("Table")
+SET_BY_STUDY = {"similarity", "preprocess", "backend", "strategy", "grid", "cv", "n_jobs"}
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """A [dataset.NAME] table."""
+
+    file: str | list[str] = ""
+    sklearn: str = ""
+    generator: str = ""
+    samples: int = 300
+    #: Keywords for the reader, scikit-learn's loader or the generator.
+    options: dict[str, Any] = field(default_factory=dict)
+    classes: list[str | int] = field(default_factory=list)
+    preprocess: str | None = None
+    bayes_error: float | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A [similarity.NAME] table: a plugin, its fixed parameters and those to tune."""
+
+    use: str
+    set: dict[str, Any] = field(default_factory=dict)
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, values in self.grid.items():
+            if not values:
+                raise InputError(f"grid.{name} is empty. List the values to try.")
+
+    def make(self, kind: str) -> Any:
+        return installed().make(kind, self.use).set_params(**self.set)
+
+
+@dataclass(frozen=True)
+class Method(Choice):
+    """A [method.NAME] table."""
+
+    #: Keywords for the estimator, such as `coupling` or `tol`.
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One crossing of data sets, sizes, similarities, methods, backends and strategies."""
+
+    name: str = "Results"
+    datasets: list[str] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)
+    similarities: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
+    backends: list[str] = field(default_factory=lambda: ["auto"])
+    strategies: list[str] = field(default_factory=lambda: ["auto"])
+    splits: int = 5
+    test_size: float | int = 0.2
+    folds: int | None = None
+    seed: int = 0
+    tune: bool = True
+    cv: int = 5
+    repeats: int = 1
+    threads: int = 1
+    time_limit: float | int = 3600
+    memory_limit: float | int = inf
+
+
+@dataclass(frozen=True)
+class Study:
+    title: str = "Study"
+    description: str = ""
+    plugins: list[str] = field(default_factory=list)
+    dataset: dict[str, Any] = field(default_factory=dict)
+    similarity: dict[str, Any] = field(default_factory=dict)
+    method: dict[str, Any] = field(default_factory=dict)
+    part: list[Any] = field(default_factory=list)
+
+    def similarity_named(self, name: str) -> Choice:
+        return self.similarity.get(name) or Choice(name)
+
+    def method_named(self, name: str) -> Method:
+        return self.method.get(name) or Method(name)
+
+
+def read_study(path: Path) -> Study:
+    """The study, with its plugins registered and every name in it known."""
+    try:
+        return _study(tomllib.loads(path.read_text("utf-8-sig")), path)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (InputError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _study(table: dict[str, Any], path: Path) -> Study:
+    own, shared = ([f.name for f in fields(kind)] for kind in (Study, Part))
+    for key in table:
+        one_of("key", key, own + shared)
+    study = _build(Study, {"title": path.stem} | {k: table[k] for k in own if k in table})
+    plugins = [str((path.parent / p).resolve()) if p.endswith(".py") else p for p in study.plugins]
+    for plugin in plugins:
+        register(plugin)
+    defaults = {"datasets": list(study.dataset), "methods": list(study.method)}
+    defaults |= {"similarities": list(study.similarity)}
+    defaults |= {key: table[key] for key in shared if key in table}
+    study = replace(
+        study,
+        plugins=plugins,
+        dataset={k: _build(DataSpec, v, f"dataset.{k}") for k, v in study.dataset.items()},
+        similarity={
+            k: _build(Choice, v, f"similarity.{k}", use=k) for k, v in study.similarity.items()
+        },
+        method={k: _build(Method, v, f"method.{k}", use=k) for k, v in study.method.items()},
+        part=[_build(Part, part, "part", **defaults) for part in study.part or [{}]],
+    )
+    for part in study.part:
+        _check_numbers(part)
+        _check_names(study, part)
+    return study
+
+
+def _build(kind: type[Table], table: Any, where: str = "", **defaults: Any) -> Table:
+    """The dataclass `kind` from a TOML table, whose keys and types must be its fields'."""
+    if not isinstance(table, dict):
+        raise InputError(f"[{where}] must be a table, not {table!r}.")
+    hints, table = get_type_hints(kind), defaults | table
+    for key, value in table.items():
+        if key not in hints:
+            raise unknown(f"[{where}] key", key, hints)
+        if not _fits(value, hints[key]):
+            wanted = hints[key].__name__ if type(hints[key]) is type else hints[key]
+            raise InputError(f"{where}.{key} must be {wanted}, not {value!r}.".lstrip("."))
+    return kind(**table)
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    origin, inner = get_origin(hint), get_args(hint)
+    if origin is list:
+        return isinstance(value, list) and all(_fits(item, inner[0]) for item in value)
+    if origin is dict:
+        return isinstance(value, dict) and all(_fits(item, inner[1]) for item in value.values())
+    return any(_fits(value, one) for one in inner) if origin else hint in (Any, type(value))
+
+
+def _check_numbers(part: Part) -> None:
+    for name, least in {"splits": 1, "seed": 0, "cv": 2, "repeats": 1, "threads": 1}.items():
+        count(name, getattr(part, name), least)
+    for name in ("test_size", "time_limit", "memory_limit"):
+        positive(name, getattr(part, name), infinite=True)
+    for size in part.sizes:
+        count("A size", size, 2)
+    if part.folds is not None:
+        count("folds", part.folds, 2)
+
+
+def _check_names(study: Study, part: Part) -> None:
+    for name in ("datasets", "methods", "backends", "strategies"):
+        if not getattr(part, name):
+            raise InputError(f"{name} is empty. Name at least one.")
+    for name in part.datasets:
+        spec = study.dataset[one_of("data set", name, study.dataset)]
+        if [bool(spec.file), bool(spec.sklearn), bool(spec.generator)].count(True) != 1:
+            raise InputError(f"[dataset.{name}] needs one of file, sklearn and generator.")
+    for similarity in map(study.similarity_named, part.similarities):
+        similarity.make("similarity").set_params(**similarity.grid)
+    for method in map(study.method_named, part.methods):
+        _check_method(method, part.tune)
+    for name in set(part.backends) - {"auto"}:
+        installed().make("backend", name)
+    for name in part.strategies:
+        one_of("strategy", name, STRATEGIES)
+
+
+def _check_method(method: Method, tune: bool) -> None:
+    one_of("method", method.use, ["auto", *BASELINES, *installed().names("method")])
+    if method.use in BASELINES:
+        for name in [*method.set, *method.grid]:
+            one_of(f"{method.use} parameter", name, [BASELINES[method.use].parameter])
+    elif method.use != "auto":
+        method.make("method").set_params(**method.grid)
+    elif method.set or not tune:
+        raise InputError('The method "auto" is a search: give it a grid, and leave tune on.')
+    known = {f.name for f in fields(IndefiniteSVCCV if tune else Classifier)} - SET_BY_STUDY
+    for name in method.options:
+        one_of(f"{method.use} option", name, () if method.use in BASELINES else known)

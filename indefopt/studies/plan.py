@@ -1,0 +1,88 @@
+"""From a study to its cells, each under a key that changes with all that it depends on."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, fields
+from hashlib import sha256
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from indefopt.base.errors import InputError, MissingDependency
+from indefopt.io import Dataset
+from indefopt.studies.baselines import BASELINES
+from indefopt.studies.cell import Cell
+from indefopt.studies.data import USUAL_SIMILARITY, load, splits
+from indefopt.studies.design import Part, Study
+from indefopt.studies.timing import environment
+
+LABELS = ("part", "dataset", "similarity", "size", "split", "method", "backend", "strategy")
+
+
+@dataclass(frozen=True, eq=False)
+class Planned:
+    key: str
+    #: The cell's place in the results, by `LABELS`.
+    labels: dict[str, Any]
+    cell: Cell
+    data: Dataset
+
+
+def plan(study: Study, folder: Path, home: Path) -> list[Planned]:
+    """Every cell. All data is read here, so that a bad file is reported before any cell runs."""
+    sources = [Path(p).read_bytes() if p.endswith(".py") else p for p in study.plugins]
+    code = joblib.hash([environment().get("indefopt"), sources])
+    loaded: dict[tuple[str, int], Dataset] = {}
+    cells = {}
+    for part in study.part:
+        for name in part.datasets:
+            try:
+                if (name, part.seed) not in loaded:
+                    loaded[name, part.seed] = load(study.dataset[name], folder, home, part.seed)
+                for planned in _cross(study, part, name, loaded[name, part.seed], code):
+                    if cells.setdefault(repr(planned.labels), planned).key != planned.key:
+                        raise InputError(f"Two parts named {part.name!r} overlap. Rename one.")
+            except (ValueError, TypeError, OSError, ModuleNotFoundError) as error:
+                raise InputError(f"Data set {name!r}: {error}") from error
+    return list(cells.values())
+
+
+def _cross(study: Study, part: Part, name: str, data: Dataset, code: Any) -> Iterator[Planned]:
+    content = joblib.hash([code, data.X, data.y, data.groups], "sha1", coerce_mmap=True)
+    settings = {f.name: getattr(part, f.name) for f in fields(Cell) if hasattr(part, f.name)}
+    settings |= {"plugins": study.plugins, "preprocess": study.dataset[name].preprocess}
+    similarities = part.similarities or [USUAL_SIMILARITY[data.kind]]
+    for similarity in similarities:
+        _require_fit(study.similarity_named(similarity).make("similarity"), similarity, data)
+    for similarity, (split, train, test), method in product(
+        similarities, splits(data, part), part.methods
+    ):
+        choices = study.similarity_named(similarity), study.method_named(method)
+        baseline = choices[1].use in BASELINES
+        for backend, strategy in (
+            [("", "")] if baseline else product(part.backends, part.strategies)
+        ):
+            cell = Cell(
+                train=train, test=test, similarity=choices[0], method=choices[1],
+                backend=backend, strategy=strategy, **settings,
+            )  # fmt: skip
+            place = part.name, name, similarity, len(train), split, method, backend, strategy
+            yield Planned(_key(cell, content), dict(zip(LABELS, place)), cell, data)
+
+
+def _require_fit(similarity: Any, name: str, data: Dataset) -> None:
+    if reason := similarity.unavailable():
+        raise MissingDependency(f"The similarity {name!r} {reason}.")
+    if similarity.takes == "matrix" and data.X.shape != (data.X.shape[0],) * 2:
+        raise InputError(f"The similarity {name!r} needs a square matrix, not {data.X.shape}.")
+
+
+def _key(cell: Cell, content: Any) -> str:
+    settings = asdict(cell) | {"plugins": None}  # Their text counts, and their place does not.
+    text = json.dumps(
+        [content, settings], default=lambda value: np.asarray(value).astype(str).tolist()
+    )
+    return sha256(text.encode()).hexdigest()[:32]

@@ -1,0 +1,122 @@
+"""Run what is missing of a study, and write its results."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+from joblib import effective_n_jobs
+
+from indefopt.base.component import Requirement, count
+from indefopt.base.errors import InputError, MissingDependency
+from indefopt.base.files import replacing
+from indefopt.base.progress import Progress
+from indefopt.io import write_table
+from indefopt.registry import installed
+from indefopt.studies.data import as_matrix
+from indefopt.studies.design import read_study
+from indefopt.studies.plan import LABELS, Planned, plan
+from indefopt.studies.schedule import DASK, Batch, Record, on_cluster, on_this_machine
+
+REPORT_NEEDS = (Requirement("jinja2", "studies"), Requirement("matplotlib", "studies"))
+COLUMNS = (
+    *LABELS,
+    *("status", "objective", "gap", "error", "support"),
+    *("seconds", "build_seconds", "solve_seconds", "predict_seconds", "peak_mb"),
+    *("solved_by", "chosen", "cause"),
+)
+
+
+def run_study(
+    path: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    data: str | PathLike[str] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    verbose: bool = False,
+) -> pd.DataFrame:
+    """Run the study file `path`, and write results.csv, report.html and tables.tex to `output`.
+
+    Cells that `output` already holds are not run again. The rows of results.csv are returned.
+
+    Parameters
+    ----------
+    data : the folder of the data files; by default that of the study file.
+    jobs : the number of worker processes on this machine: 1 by default, -1 for all cores.
+    scheduler : the address of a Dask scheduler, whose workers run the cells instead.
+    verbose : whether to show progress on standard error.
+    """
+    for requirement in (*REPORT_NEEDS, DASK) if scheduler else REPORT_NEEDS:
+        if reason := requirement.missing():
+            raise MissingDependency(f"This study {reason}.")
+    if scheduler and jobs is not None:
+        raise InputError("Give jobs or a scheduler, not both: a cluster has its own workers.")
+    workers = effective_n_jobs(-1) if jobs == -1 else count("jobs", 1 if jobs is None else jobs)
+    from indefopt.studies.report import write_report
+
+    home, folder = Path(path).parent, Path(output)
+    study = read_study(Path(path))
+    cells = plan(study, home if data is None else Path(data), home)
+    store = Store(folder / "cells")
+    known = {p.key: store.get(p.key) or (None if scheduler else _unavailable(p)) for p in cells}
+    records = {key: record for key, record in known.items() if record}
+    if missing := {p.key: p for p in cells if p.key not in records}:
+        batches = _batches(list(missing.values()))
+        running = on_cluster(batches, scheduler) if scheduler else on_this_machine(batches, workers)
+        with Progress(verbose, "Study") as progress, closing(running):
+            progress.expect(len(missing))
+            for key, record in running:
+                store.put(key, record)
+                records[key] = record
+                progress.advance()
+    results = pd.DataFrame([p.labels | records[p.key] for p in cells], columns=COLUMNS)
+    write_table(results, folder / "results.csv")
+    machines = {repr(m): m for record in records.values() if (m := record.get("environment"))}
+    write_report(study, results, list(machines.values()), folder)
+    return results
+
+
+class Store:
+    """A JSON file for each finished cell."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot make {folder}: {error.strerror}. Choose another.") from error
+
+    def get(self, key: str) -> Record | None:
+        """The cell's record, unless it is absent or damaged."""
+        with suppress(OSError, ValueError):
+            record = json.loads((self.folder / f"{key}.json").read_bytes())
+            if isinstance(record, dict) and "status" in record:
+                return record
+        return None
+
+    def put(self, key: str, record: Record) -> None:
+        with replacing(self.folder / f"{key}.json") as file:
+            file.write(json.dumps(record).encode())
+
+
+def _unavailable(planned: Planned) -> Record | None:
+    """The record of a cell whose backend is not installed. It is not stored, as that can change."""
+    backend = planned.cell.backend
+    reason = backend not in ("", "auto") and installed().make("backend", backend).unavailable()
+    return {"status": "unavailable", "cause": f"{backend} {reason}"} if reason else None
+
+
+def _batches(cells: list[Planned]) -> Iterator[Batch]:
+    """The cells by data set and similarity. A costly matrix is computed when its turn comes."""
+    groups: dict[tuple[int, str], list[Planned]] = {}
+    for planned in cells:
+        groups.setdefault((id(planned.data), planned.labels["similarity"]), []).append(planned)
+    for group in groups.values():
+        data, similarity = group[0].data, group[0].cell.similarity
+        with suppress(Exception):  # Each cell then meets the fault itself, and records it.
+            data, similarity = as_matrix(data, similarity, group[0].cell.preprocess)
+        yield Batch(data, {p.key: replace(p.cell, similarity=similarity) for p in group})
