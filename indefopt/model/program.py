@@ -7,11 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from indefopt.base.arrays import EPS, Array
+from indefopt.base.errors import InputError
 from indefopt.model.matrix import Matrix
 
 Status = Literal[
-    "optimal", "stationary", "time_limit", "step_limit", "infeasible", "unbounded", "failed"
-]
+    "optimal", "stationary", "feasible", "time_limit", "step_limit",
+    "infeasible", "unbounded", "failed",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,8 @@ class Program:
         if self.P is not None:
             P = self.P.sparse().T
             P.resize((A.shape[1], A.shape[1]))
+        if not all(np.isfinite(M.data).all() for M in (A, P) if M is not None):
+            raise InputError("A matrix of the model contains NaN or inf. Check the formulation.")
         return StandardForm(
             cost=np.concatenate([self.cost, self.penalty[rows]]),
             lower=np.concatenate([self.lower, np.zeros(n)]),
