@@ -20,7 +20,18 @@ from indefopt.model.program import Program, Refusal, Result, StandardForm, Statu
 from indefopt.model.saddle import Inner, Saddle
 from indefopt.model.stored import Dense, LowRank
 from indefopt.model.views import BoxQP, HingeLP, as_box_qp, as_hinge_lp
-from indefopt.solve.backend import Backend, Settings
+from indefopt.solve.adapting import (
+    basis_of,
+    cone_form,
+    interruptibly,
+    point_of,
+    public,
+    set_highs_options,
+    set_options,
+)
+from indefopt.solve.backend import WITH_POINT, Backend, Settings, kind_of
+from indefopt.solve.from_cvxpy import CVXPY, run_cvxpy
+from indefopt.solve.from_pyomo import PYOMO, run_pyomo
 from indefopt.solve.generation import Vertex, generate
 
 hookspec = pluggy.HookspecMarker("indefopt")

@@ -8,7 +8,10 @@ import numpy as np
 
 from indefopt.base.component import Component
 from indefopt.base.resources import stop_if_abandoned
-from indefopt.model.program import Program, Refusal, Result
+from indefopt.model.program import Program, Refusal, Result, Status
+
+#: The statuses after which a solver's numbers are a point. After others they only look like one.
+WITH_POINT = ("optimal", "time_limit", "step_limit")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Settings:
         """The time to the deadline. In a worker thread this is also where Ctrl-C arrives."""
         stop_if_abandoned()
         return max(self.deadline - monotonic(), 0.0)
+
+    def timed(self, status: Status) -> Status:
+        """`status`, or "time_limit" if the solver gave up and the deadline has passed."""
+        gave_up = status in ("failed", "step_limit")
+        return "time_limit" if gave_up and not self.seconds_left() else status
 
 
 @dataclass

@@ -8,7 +8,7 @@ from indefopt.base.errors import InputError, SolverError
 from indefopt.model.certificate import Certificate, certify
 from indefopt.model.program import Program, Result, Status
 from indefopt.solve.backend import Backend, Settings, kind_of
-from indefopt.solve.cleaning import snapped
+from indefopt.solve.cleaning import cleaned
 from indefopt.solve.routes import route
 
 
@@ -26,6 +26,9 @@ class Plan:
     #: Each backend's own options, by its name.
     options: dict[str, dict[str, Any]] = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
+
+    def settings_for(self, name: str, tolerance: float) -> Settings:
+        return replace(self.settings, tolerance=tolerance, options=self.options.get(name, {}))
 
     def candidates(self, program: Program) -> list[str]:
         if not self.automatic:
@@ -74,9 +77,7 @@ class Chooser:
                 rejected.append(f"{name} {reason}")
                 continue
             tolerance = step_tolerance or plan.tolerance or backend.tolerance
-            settings = replace(
-                plan.settings, tolerance=tolerance, options=plan.options.get(name, {})
-            )
+            settings = plan.settings_for(name, tolerance)
             memory = (key, name, program.A.shape, kind_of(program))
             try:
                 result = routed.solve(program, settings, start or self._last.get(memory))
@@ -88,8 +89,8 @@ class Chooser:
                 continue
 
             check = certify(program, result)
-            if not backend.exact_zeros:
-                check = snapped(program, check, tolerance)
+            if not backend.exact_zeros or not (backend.lazy or check.holds(tolerance)):
+                check = cleaned(program, check, tolerance)
             feasible = check.violation <= max(tolerance, backend.tolerance)
             status: Status
             if check.holds(tolerance):

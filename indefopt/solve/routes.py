@@ -1,23 +1,27 @@
-"""Ways to bring a hinge LP to a general solver. Each wraps one backend as another."""
+"""Ways to bring a Program to a general solver. Each wraps one backend as another."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from indefopt.base.arrays import Array
 from indefopt.base.errors import SolverError
 from indefopt.model.program import Program, Refusal, Result
 from indefopt.model.views import HingeLP, as_hinge_lp
 from indefopt.solve.backend import Backend, Settings
 from indefopt.solve.cleaning import exact_vertex
 from indefopt.solve.generation import Vertex, generate
+from indefopt.solve.scaling import Rescaled
 
 STRATEGIES = ("auto", "whole", "generate")
 
 
 def route(backend: Backend, program: Program, strategy: str) -> Backend:
     """The backend that solves `program` by `strategy`. Only hinge LPs have a choice."""
-    if backend.lazy or isinstance(as_hinge_lp(program), Refusal):
+    if backend.lazy:
         return backend
+    if isinstance(as_hinge_lp(program), Refusal):
+        return Rescaled(backend)
     small = program.n_rows * program.n_variables < 200_000
     whole = strategy == "whole" or (strategy == "auto" and small)
     return ThroughDual(backend) if whole else Generating(backend)
@@ -34,7 +38,11 @@ class ThroughDual(Backend):
 
     def solve(self, program: Program, settings: Settings, start: Result | None) -> Result:
         lp = _hinge(program)
-        vertex, result = _solve_dual(lp, self.backend, settings, start.state if start else None)
+        last = start.state if start and isinstance(start.state, Vertex) else None
+        vertex, result = _solve_dual(lp, self.backend, settings, last)
+        if vertex is None and result.status == "time_limit":
+            # Every point of a hinge LP is feasible, so there is always one to give.
+            return Result("time_limit", last.x if last else np.zeros(program.n_variables))
         if vertex is None:
             return replace(result, x=None)
         x = exact_vertex(lp, vertex.x, vertex.basic, vertex.tight)
@@ -55,7 +63,7 @@ class Generating(Backend):
             found, result = _solve_dual(lp, self.backend, settings, vertex)
             if result.status == "failed" and result.message:
                 failures.append(result.message)
-            return found if result.status == "optimal" else None
+            return found if result.status in ("optimal", "step_limit") else None
 
         failures: list[str] = []
         result = generate(_hinge(program), master, settings, start)
@@ -68,7 +76,7 @@ def _hinge(program: Program) -> HingeLP:
     return lp
 
 
-def _dual(lp: HingeLP, units: np.ndarray, unit: float) -> Program:
+def _dual(lp: HingeLP, units: Array, unit: float) -> Program:
     """The dual in the variables u / unit, with row j multiplied by units[j]."""
     limit = lp.cost * units / unit
     return Program(
@@ -80,6 +88,13 @@ def _dual(lp: HingeLP, units: np.ndarray, unit: float) -> Program:
         row_upper=limit,
         penalty=np.full(len(limit), np.inf),
     )
+
+
+def _within(start: Vertex, upper: Array, unit: float) -> Array:
+    """The duals of `start`, with the same ones on their bounds though the penalty has changed."""
+    u = start.u / unit
+    outside = np.where(u > 1e-3 * np.minimum(upper, u.max()), upper, 0)
+    return np.where(start.tight, np.clip(u, 1e-12 * upper, (1 - 1e-12) * upper), outside)
 
 
 def _solve_dual(
@@ -94,11 +109,11 @@ def _solve_dual(
     dual = _dual(lp, units, unit)
     if refusal := backend.refuses(dual):
         raise SolverError(refusal.reason)
-    warm = start and Result("optimal", start.u / unit, -start.x / units)
+    warm = start and Result("optimal", _within(start, dual.upper, unit), -start.x / units)
     result = backend.solve(dual, settings, warm)
     if result.x is None or result.duals is None:
         return None, result
-    u = np.clip(unit * result.x[:n_rows], 0, lp.penalty)
+    u = np.where(result.x < dual.upper, np.maximum(unit * result.x, 0), lp.penalty)
     x = -units * result.duals
     x = np.where(lp.free, x, np.maximum(x, 0))
     if backend.exact_zeros:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from indefopt.base.arrays import Array
 from indefopt.base.errors import InputError
 from indefopt.model.certificate import Certificate
@@ -11,6 +13,9 @@ from indefopt.model.declaration import Model
 from indefopt.model.program import Program, Status
 from indefopt.model.saddle import Saddle
 from indefopt.solve.choice import Chooser
+from indefopt.solve.foreign import Foreign
+from indefopt.solve.from_cvxpy import CvxpyProblem
+from indefopt.solve.from_pyomo import PyomoModel
 from indefopt.solve.saddle import solve_saddle
 
 
@@ -21,7 +26,7 @@ class Solution:
     status: Status
     #: The objective, with all the terms that the method's paper writes.
     objective: float
-    #: The relative duality gap, as recomputed by the core.
+    #: The relative duality gap, as recomputed by the core. NaN if the status is "feasible".
     gap: float
     backend: str
     #: The time to solve and check, and before that the time to declare and compile.
@@ -53,9 +58,46 @@ def solve_declared(
     if isinstance(declared, Saddle):
         return _solve_saddle(declared, chooser, key)
     if not isinstance(declared, Model):
-        raise InputError(f"declare() must return a Model or a Saddle, not {type(declared)}.")
+        foreign = _foreign(declared)
+        return _solve_foreign(foreign, chooser, key), [Rule(*foreign.decide())] if decide else []
     began = perf_counter()
     program = declared.compile()
+    solution, check = _solve_program(program, chooser, key, began)
+    _name_values(solution, program, check)
+    return solution, [Rule(*declared.decide(check.x, check.duals))] if decide else []
+
+
+def program_of(declared: Any) -> Program:
+    """The one LP or QP that a formulation declared."""
+    if isinstance(declared, Model):
+        return declared.compile()
+    if isinstance(declared, Saddle):
+        raise InputError(
+            "This method is a max-min problem, solved as a series of QPs, so it has no one LP or "
+            "QP to export. Choose a method such as one-norm or clip."
+        )
+    foreign = _foreign(declared)
+    if (reduction := foreign.reduction()) is None:
+        raise InputError(f"This problem is no LP or QP, so only {foreign.library} can write it.")
+    return reduction.program
+
+
+def _foreign(declared: Any) -> Foreign:
+    """Its front end, told from its classes so that neither library is imported in vain."""
+    classes = {(c.__module__.partition(".")[0], c.__name__) for c in type(declared).__mro__}
+    if ("cvxpy", "Problem") in classes:
+        return CvxpyProblem(declared)
+    if ("pyomo", "ConcreteModel") in classes:
+        return PyomoModel(declared)
+    raise InputError(
+        "declare() must return a Model, a Saddle, a CVXPY Problem or a Pyomo ConcreteModel, "
+        f"not {type(declared).__name__}."
+    )
+
+
+def _solve_program(
+    program: Program, chooser: Chooser, key: int, began: float
+) -> tuple[Solution, Certificate]:
     built = perf_counter()
     answer = chooser.solve(program, key)
     check = answer.certificate
@@ -63,8 +105,22 @@ def solve_declared(
         answer.status, check.objective, check.gap, answer.backend,
         perf_counter() - built, built - began, rejected=answer.rejected,
     )  # fmt: skip
-    _name_values(solution, program, check)
-    return solution, [Rule(*declared.decide(check.x, check.duals))] if decide else []
+    return solution, check
+
+
+def _solve_foreign(foreign: Foreign, chooser: Chooser, key: int) -> Solution:
+    began = perf_counter()
+    if (reduction := foreign.reduction()) is not None:
+        solution, check = _solve_program(reduction.program, chooser, key, began)
+        foreign.load(*reduction.restore(check.x, check.duals))
+    else:
+        status, backend, rejected = foreign.solve(chooser.plan)
+        seconds = perf_counter() - began
+        solution = Solution(
+            status, foreign.objective(), np.nan, backend, seconds, rejected=rejected
+        )
+    solution.values = foreign.values()
+    return solution
 
 
 def _solve_saddle(saddle: Saddle, chooser: Chooser, key: int) -> tuple[Solution, list[Rule]]:

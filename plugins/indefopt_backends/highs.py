@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from indefopt.api import (
+    WITH_POINT,
+    Array,
     Backend,
-    InputError,
     Program,
     Requirement,
     Result,
@@ -15,6 +16,11 @@ from indefopt.api import (
     SolverError,
     StandardForm,
     Status,
+    basis_of,
+    interruptibly,
+    point_of,
+    set_highs_options,
+    threads,
 )
 
 STATUSES: dict[str, Status] = {
@@ -22,6 +28,7 @@ STATUSES: dict[str, Status] = {
     "kInfeasible": "infeasible",
     "kUnbounded": "unbounded",
     "kTimeLimit": "time_limit",
+    "kIterationLimit": "step_limit",
 }
 
 
@@ -39,44 +46,47 @@ class Highs(Backend):
         form, solver = program.standard_form(), highspy.Highs()
         options = {
             "output_flag": settings.verbose,
+            "threads": threads(),
             "presolve": "off",
             "small_matrix_value": 1e-12,
             "primal_feasibility_tolerance": 1e-9,
             "dual_feasibility_tolerance": 1e-9,
             "qp_regularization_value": 1e-10,
+            "qp_iteration_limit": 1000 + 50 * sum(form.A.shape),  # The QP solver can stall.
             "time_limit": settings.seconds_left(),
         }
-        for name, value in (options | settings.options).items():
-            if solver.setOptionValue(name, value) == highspy.HighsStatus.kError:
-                raise InputError(f"HiGHS rejects the option {name} = {value!r}.")
-        A, n = form.A, len(form.cost)
-        loaded = [
-            solver.passModel(
-                n, A.shape[0], A.nnz, 1, 1, form.offset, form.cost, form.lower, form.upper,
-                form.row_lower, form.row_upper, A.indptr, A.indices, A.data, np.zeros(n, np.int32),
-            )
-        ]  # fmt: skip
-        if (P := form.P) is not None:
-            loaded.append(solver.passHessian(n, P.nnz, 2, P.indptr, P.indices, P.data))
-        if highspy.HighsStatus.kError in loaded:
-            raise SolverError("rejected the model")
-        if start is not None and P is None:
-            solver.setBasis(_basis(highspy, form, start))
-        solver.run()
+        set_highs_options(solver, options | settings.options)
+        _load(solver, form)
+        if form.P is None and (point := point_of(form, start)):
+            solver.setBasis(_basis(highspy, *basis_of(form, *point)))
+        # Listening costs a Python call for each pivot, and a small model ends soon by itself.
+        solver.HandleUserInterrupt = form.A.nnz > 50_000
+        interruptibly(solver.run, solver.cancelSolve)
         found, name = solver.getSolution(), solver.getModelStatus().name
         status = STATUSES.get(name, "failed")
-        if status not in ("optimal", "time_limit") or not found.value_valid:
+        if status not in WITH_POINT or not found.value_valid:
             return Result(status, message=name)
         return Result(status, np.array(found.col_value), np.array(found.row_dual))
 
 
-def _basis(highspy: Any, form: StandardForm, start: Result) -> Any:
-    """The basis that a vertex suggests. HiGHS completes or trims it."""
-    kinds = highspy.HighsBasisStatus
-    names = np.array([kinds.kLower, kinds.kBasic, kinds.kUpper], dtype=object)
-    assert start.x is not None and start.duals is not None
-    basis = highspy.HighsBasis()
-    basis.col_status = names[(start.x > form.lower).astype(int) + (start.x >= form.upper)].tolist()
-    basis.row_status = names[1 - np.sign(start.duals).astype(int)].tolist()
-    basis.alien = True
+def _load(solver: Any, form: StandardForm) -> None:
+    """Check each verdict, since HiGHS goes on to solve whatever part it has accepted."""
+    A, n = form.A, len(form.cost)
+    verdicts = [
+        solver.passModel(
+            n, A.shape[0], A.nnz, 1, 1, form.offset, form.cost, form.lower, form.upper,
+            form.row_lower, form.row_upper, A.indptr, A.indices, A.data, np.zeros(n, np.int32),
+        )
+    ]  # fmt: skip
+    if (P := form.P) is not None:
+        verdicts.append(solver.passHessian(n, P.nnz, 2, P.indptr, P.indices, P.data))
+    if any(verdict.name == "kError" for verdict in verdicts):
+        raise SolverError("rejected the model, as it does one with entries of 1e15 or more")
+
+
+def _basis(highspy: Any, columns: Array, rows: Array) -> Any:
+    kinds, basis = highspy.HighsBasisStatus, highspy.HighsBasis()
+    names = np.array([kinds.kBasic, kinds.kUpper, kinds.kLower], dtype=object)
+    basis.col_status, basis.row_status = names[columns].tolist(), names[rows].tolist()
+    basis.alien = True  # HiGHS then mends a basis that is singular or of the wrong size.
     return basis

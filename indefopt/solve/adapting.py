@@ -1,0 +1,159 @@
+"""What adapters of solver libraries share, so that each behaves like the others."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from threading import Thread
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from indefopt.base.arrays import Array
+from indefopt.base.errors import IndefoptError, InputError, SolverError, unknown
+from indefopt.base.resources import stop_if_abandoned
+from indefopt.model.program import Result, StandardForm
+
+Outcome = TypeVar("Outcome")
+
+
+def interruptibly(run: Callable[[], Outcome], cancel: Callable[[], Any] | None = None) -> Outcome:
+    """`run()`, on a thread of its own so that Ctrl-C is heard while compiled code works.
+
+    Ctrl-C calls `cancel`. A solver that does not stop within a second is left to end by itself.
+    """
+    future: Future[Outcome] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(run())
+        except BaseException as error:
+            future.set_exception(error)
+
+    worker = Thread(target=work, daemon=True)
+    try:
+        worker.start()
+        while not wait([future], timeout=0.05).done:
+            stop_if_abandoned()
+    except BaseException:
+        if cancel is not None:
+            cancel()
+            wait([future], timeout=1.0)
+        raise
+    worker.join()
+    return future.result()
+
+
+def set_options(
+    solver: str,
+    options: dict[str, Any],
+    assign: Callable[[str, Any], Any],
+    known: Callable[[], Iterable[str]],
+) -> None:
+    """Call `assign` for each option. If it raises or returns False, say what would be right."""
+    for name, value in options.items():
+        try:
+            if assign(name, value) is not False:
+                continue
+            cause = ""
+        except Exception as error:
+            cause = f": {str(error).rstrip('.')}"
+        if name not in (names := list(known())):
+            raise unknown(f"{solver} option", name, names)
+        raise InputError(f"{solver} rejects the option {name} = {value!r}{cause}.")
+
+
+def set_highs_options(highs: Any, options: dict[str, Any]) -> None:
+    """highspy reports a rejected option only by its return value."""
+    set_options(
+        "HiGHS",
+        options,
+        lambda name, value: highs.setOptionValue(name, value).name != "kError",
+        lambda: public(highs.getOptions()),
+    )
+
+
+def library_error(solver: str, error: Exception, options: dict[str, Any]) -> IndefoptError:
+    """What a modelling library raised: the user's error if it names one of the user's options."""
+    if named := [name for name in options if name in str(error)]:
+        return InputError(f"{solver} rejects the option {named[0]}: {error}")
+    return SolverError(f"raised {type(error).__name__}: {error}")
+
+
+def public(options: Any) -> list[str]:
+    """The names of the plain attributes of a solver's options object."""
+    return [n for n in dir(options) if not n.startswith("_") and not callable(getattr(options, n))]
+
+
+def point_of(form: StandardForm, start: Result | None) -> tuple[Array, Array] | None:
+    """The point and the duals of `start`, if it has a value for each column and row of `form`."""
+    if start is None or start.x is None or start.duals is None:
+        return None
+    return (start.x, start.duals) if (len(start.duals), len(start.x)) == form.A.shape else None
+
+
+def basis_of(form: StandardForm, x: Array, duals: Array) -> tuple[Array, Array]:
+    """The basis of a vertex, for columns and for rows: -1 at the lower bound, 1 upper, 0 basic.
+
+    A degenerate vertex does not determine its basis, so rows are changed to make the count right.
+    """
+    columns = (x >= form.upper).astype(int) - (x <= form.lower)
+    columns[form.lower == form.upper] = -1
+    rows = -np.sign(duals).astype(int)
+    surplus = np.count_nonzero(columns == 0) - np.count_nonzero(rows)
+    if surplus < 0:
+        rows[np.argsort(np.where(rows, np.abs(duals), np.inf))[:-surplus]] = 0
+    elif surplus > 0:
+        Ax = form.A @ x
+        below, above = np.abs(Ax - form.row_lower), np.abs(form.row_upper - Ax)
+        idle = np.flatnonzero(rows == 0)
+        nearest = idle[np.argsort(np.minimum(below, above)[idle])[:surplus]]
+        rows[nearest] = np.where(below < above, -1, 1)[nearest]
+    return columns, rows
+
+
+@dataclass(frozen=True, eq=False)
+class ConeForm:
+    """Minimise cost'x + x'Px/2 with Ax + s = b: s is 0 on the first `n_equal` rows, then >= 0.
+
+    Bounds are rows, A and P are CSC arrays, and P holds its upper triangle only.
+    """
+
+    cost: Array
+    P: Any
+    A: Any
+    b: Array
+    n_equal: int
+    form: StandardForm
+    #: Row k is signs[k] times row origins[k] of the form's A with the identity stacked under it.
+    origins: Array
+    signs: Array
+
+    def duals(self, y: Array) -> Array:
+        """The Program's duals, from the multipliers of the cone."""
+        n_rows = self.form.A.shape[0]
+        return np.bincount(self.origins, -self.signs * y, n_rows)[:n_rows]
+
+    def start(self, x: Array, duals: Array) -> dict[str, Array]:
+        """The cone's x, y and s at a point of the Program."""
+        form = self.form
+        reduced = form.cost - form.A.T @ duals + (0 if form.P is None else form.P @ x)
+        y, s = -self.signs * np.concatenate([duals, reduced])[self.origins], self.b - self.A @ x
+        y[self.n_equal :], s[: self.n_equal] = np.maximum(y[self.n_equal :], 0), 0
+        return {"x": x, "y": y, "s": np.maximum(s, 0)}
+
+
+def cone_form(form: StandardForm) -> ConeForm:
+    n = len(form.cost)
+    lower = np.concatenate([form.row_lower, form.lower])
+    upper = np.concatenate([form.row_upper, form.upper])
+    equal = lower == upper
+    parts = [
+        np.flatnonzero(m) for m in (equal, ~equal & (upper < np.inf), ~equal & (lower > -np.inf))
+    ]
+    origins, signs = np.concatenate(parts), np.repeat([1.0, 1.0, -1.0], [len(p) for p in parts])
+    A = sparse.vstack([form.A.tocsr(), sparse.eye_array(n, format="csr")], "csr")[origins]
+    A.data[A.indptr[len(origins) - len(parts[2])] :] *= -1
+    P = sparse.csc_array((n, n)) if form.P is None else sparse.triu(form.P, format="csc")
+    b = np.where(signs > 0, upper[origins], -lower[origins])
+    return ConeForm(form.cost, P, A.tocsc(), b, len(parts[0]), form, origins, signs)

@@ -1,0 +1,73 @@
+"""Clarabel, an interior-point solver."""
+
+from dataclasses import dataclass
+from functools import partial
+from threading import Event
+from typing import ClassVar
+
+import numpy as np
+
+from indefopt.api import (
+    WITH_POINT,
+    Backend,
+    InputError,
+    Program,
+    Requirement,
+    Result,
+    Settings,
+    Status,
+    cone_form,
+    interruptibly,
+    public,
+    set_options,
+    threads,
+)
+
+STATUSES: dict[str, Status] = {
+    "Solved": "optimal",
+    "AlmostSolved": "step_limit",
+    "InsufficientProgress": "step_limit",
+    "MaxIterations": "step_limit",
+    "MaxTime": "time_limit",
+    "PrimalInfeasible": "infeasible",
+    "DualInfeasible": "unbounded",
+}
+
+
+@dataclass
+class Clarabel(Backend):
+    """Clarabel: interior point for LPs and convex QPs."""
+
+    requires = Requirement("clarabel", "clarabel")
+    solves = ("lp", "qp")
+    rank: ClassVar = {"lp": 30, "qp": 10}
+    exact_zeros = False
+
+    def solve(self, program: Program, settings: Settings, start: Result | None) -> Result:
+        clarabel, cone = self.requires.load(), cone_form(program.standard_form())
+        own, eps = clarabel.DefaultSettings(), float(np.clip(settings.tolerance / 1e4, 1e-12, 1e-8))
+        options = {
+            "verbose": settings.verbose,
+            "max_threads": threads(),
+            "time_limit": settings.seconds_left(),
+        } | dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), eps)
+        set_options(
+            "Clarabel", options | settings.options, partial(setattr, own), lambda: public(own)
+        )
+        cones = [
+            clarabel.ZeroConeT(cone.n_equal),
+            clarabel.NonnegativeConeT(len(cone.b) - cone.n_equal),
+        ]
+        try:
+            solver = clarabel.DefaultSolver(cone.P, cone.cost, cone.A, cone.b, cones, own)
+        except Exception as error:
+            if not settings.options:
+                raise
+            raise InputError(f"Clarabel rejects the options {settings.options}: {error}") from error
+        cancelled = Event()
+        solver.set_termination_callback(lambda _: cancelled.is_set())
+        found = interruptibly(solver.solve, cancelled.set)
+        status = settings.timed(STATUSES.get(str(found.status), "failed"))
+        if status not in WITH_POINT:
+            return Result(status, message=str(found.status))
+        return Result(status, np.array(found.x), cone.duals(np.array(found.z)))

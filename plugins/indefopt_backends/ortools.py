@@ -1,0 +1,145 @@
+"""GLOP and PDLP, from OR-Tools."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from indefopt.api import (
+    WITH_POINT,
+    Backend,
+    Program,
+    Requirement,
+    Result,
+    Settings,
+    StandardForm,
+    Status,
+    interruptibly,
+    point_of,
+    set_options,
+    threads,
+)
+
+GLOP_STATUSES: dict[str, Status] = {
+    "OPTIMAL": "optimal",
+    "FEASIBLE": "step_limit",
+    "NOT_SOLVED": "step_limit",
+    "INFEASIBLE": "infeasible",
+    "UNBOUNDED": "unbounded",
+}
+PDLP_STATUSES: dict[str, Status] = {
+    "OPTIMAL": "optimal",
+    "PRIMAL_INFEASIBLE": "infeasible",
+    "DUAL_INFEASIBLE": "unbounded",
+    "TIME_LIMIT": "time_limit",
+    "ITERATION_LIMIT": "step_limit",
+}
+
+
+@dataclass
+class Glop(Backend):
+    """GLOP: a simplex for LPs."""
+
+    requires = Requirement("ortools.linear_solver.python.model_builder_helper", "ortools")
+
+    def solve(self, program: Program, settings: Settings, start: Result | None) -> Result:
+        helper, form = self.requires.load(), program.standard_form()
+        parameters = import_module("ortools.glop.parameters_pb2").GlopParameters(
+            use_preprocessing=False,  # With it an unbounded LP is reported as infeasible.
+            use_dual_simplex=bool(np.isfinite(form.upper - form.lower).all()),
+            change_status_to_imprecise=False,
+            primal_feasibility_tolerance=1e-9,
+            dual_feasibility_tolerance=1e-9,
+        )
+        _configure("GLOP", parameters, settings.options)
+        model, solver = helper.ModelBuilderHelper(), helper.ModelSolverHelper("glop")
+        model.fill_model_from_sparse_data(
+            form.lower, form.upper, form.cost, form.row_lower, form.row_upper, form.A.tocsr()
+        )
+        solver.set_solver_specific_parameters(str(parameters))
+        solver.enable_output(settings.verbose)
+        if timed := settings.deadline < np.inf:
+            solver.set_time_limit_in_seconds(max(settings.seconds_left(), 1e-6))
+        interruptibly(lambda: solver.solve(model), solver.interrupt_solve)
+        name = solver.status().name
+        status = GLOP_STATUSES.get(name, "failed")
+        if timed and status == "step_limit":  # GLOP has no status for time, and stops a bit early.
+            status = "time_limit"
+        if not solver.has_solution():
+            return Result(status, message=name)
+        return Result(status, solver.variable_values(), solver.dual_values())
+
+
+@dataclass
+class Pdlp(Backend):
+    """PDLP: a first-order method for LPs."""
+
+    requires = Requirement("ortools.pdlp.python.pdlp", "ortools")
+    tolerance = 1e-3
+    exact_zeros = False
+    warm = True
+
+    def solve(self, program: Program, settings: Settings, start: Result | None) -> Result:
+        pdlp, form = self.requires.load(), program.standard_form()
+        parameters = import_module("ortools.pdlp.solvers_pb2").PrimalDualHybridGradientParams(
+            num_threads=threads(), verbosity_level=2 * settings.verbose
+        )
+        limits = parameters.termination_criteria
+        accuracy = limits.simple_optimality_criteria
+        accuracy.eps_optimal_absolute = accuracy.eps_optimal_relative = settings.tolerance / 1000
+        limits.iteration_limit = 200_000
+        _configure("PDLP", parameters, settings.options)
+        lp, point = _pdlp_program(pdlp, form), point_of(form, start)
+        # PDLP holds the GIL and cannot be cancelled, so it runs in stints of about a second.
+        left, stint = limits.iteration_limit, max(5 * 10**8 // (form.A.nnz + 1000), 256)
+        own_deadline = limits.time_sec_limit
+        while True:
+            limits.iteration_limit = min(left, stint)
+            limits.time_sec_limit = min(settings.seconds_left(), own_deadline)
+            initial = None
+            if point:
+                initial = pdlp.PrimalAndDualSolution()
+                initial.primal_solution, initial.dual_solution = point
+            found = pdlp.primal_dual_hybrid_gradient(lp, parameters, initial)
+            log, point = found.solve_log, (found.primal_solution, found.dual_solution)
+            reasons = import_module("ortools.pdlp.solve_log_pb2").TerminationReason
+            name = reasons.Name(log.termination_reason).removeprefix("TERMINATION_REASON_")
+            left, own_deadline = left - stint, max(own_deadline - log.solve_time_sec, 0)
+            if name != "ITERATION_LIMIT" or left <= 0:
+                break
+            parameters.initial_primal_weight = log.solution_stats.primal_weight
+        status = PDLP_STATUSES.get(name, "failed")
+        if status not in WITH_POINT:
+            return Result(status, message=f"{name} {log.termination_string}".strip())
+        return Result(status, np.array(point[0]), np.array(point[1]))
+
+
+def _pdlp_program(pdlp: Any, form: StandardForm) -> Any:
+    lp, A = pdlp.QuadraticProgram(), form.A
+    # PDLP prints a warning if entries span 20 orders of magnitude. The least cannot matter.
+    A.data[np.abs(A.data) < 1e-16 * np.abs(A.data).max(initial=0)] = 0
+    A.eliminate_zeros()
+    lp.objective_vector, lp.constraint_matrix = form.cost, A
+    lp.variable_lower_bounds, lp.variable_upper_bounds = form.lower, form.upper
+    lp.constraint_lower_bounds, lp.constraint_upper_bounds = form.row_lower, form.row_upper
+    return lp
+
+
+def _configure(solver: str, parameters: Any, options: dict[str, Any]) -> None:
+    """Set fields of a protocol buffer. A nested one is named with dots."""
+
+    def assign(name: str, value: Any) -> None:
+        for key in reversed(name.split(".")):
+            value = {key: value}
+        import_module("google.protobuf.json_format").ParseDict(value, parameters)
+
+    set_options(solver, options, assign, lambda: _fields(parameters.DESCRIPTOR))
+
+
+def _fields(descriptor: Any) -> Iterator[str]:
+    for field in descriptor.fields:
+        yield field.name
+        if field.message_type:
+            yield from (f"{field.name}.{name}" for name in _fields(field.message_type))
