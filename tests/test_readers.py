@@ -192,3 +192,25 @@ def test_any_bytes_give_a_dataset_or_an_input_error(tmp_path, content, other, ki
         assert isinstance(read_new(second, json.loads(json.dumps(dataset.layout))), Dataset)
     except InputError:
         pass
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "source;target;weight\na;b;1,5\nb;c;2,5\nc;d;0,5\nd;a;3,5\n",
+        "weight,target,source\n1.5,b,a\n2.5,c,b\n0.5,d,c\n3.5,a,d\n",
+        "Source,Target,Type,Weight,Year\na,b,x,1.5,1\nb,c,x,2.5,1\nc,d,x,0.5,2\nd,a,x,3.5,2\n",
+    ],
+)
+def test_edge_lists_as_other_programs_write_them(tmp_path, text):
+    (tmp_path / "edges.csv").write_text(text)
+    graph = read(tmp_path / "edges.csv")
+    assert graph.ids.tolist() == ["a", "b", "c", "d"]
+    assert graph.X.toarray()[0].tolist() == [0, 1.5, 0, 3.5]
+
+
+def test_ids_are_not_taken_for_labels(tmp_path):
+    np.save(tmp_path / "S.npy", np.eye(30))
+    (tmp_path / "labels.txt").write_text("".join(f"s{i}\n" for i in range(30)))
+    with pytest.raises(InputError, match="No two labels are alike"):
+        read(tmp_path / "S.npy", labels=tmp_path / "labels.txt")

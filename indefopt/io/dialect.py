@@ -35,7 +35,7 @@ class Lines:
     """Lines of text, with the number that each has in its file."""
 
     text: list[str]
-    numbers: list[int]
+    numbers: Sequence[int]
 
     @classmethod
     def read(cls, path: Path) -> "Lines":
@@ -47,7 +47,11 @@ class Lines:
         if "\0" in text:
             raise _not_text()
         every = text.split("\n")
-        lines = cls(every, list(range(1, len(every) + 1))).where(map(_CONTENT.search, every))
+        if not every[-1]:
+            every.pop()
+        lines = cls(every, range(1, len(every) + 1))
+        if not all(map(_CONTENT.match, {line[:1] for line in every})):  # Some line may be blank.
+            lines = lines.where(map(_CONTENT.search, every))
         if lines.text and _COMMENT.match(lines.text[0]):
             lines = lines.where(not _COMMENT.match(line) for line in lines.text)
         if not lines.text:
@@ -123,6 +127,8 @@ def sniff(lines: Lines) -> Dialect:
         found = [cell for row in body for cell in row[:50]]
         regular = sum(len(row) == width for row in body) / len(body)
         score = regular, share_of_numbers(found)
+        if candidate == "," and best[0] == 1 and _commas_are_decimal(cells):
+            continue
         if candidate == " ":  # Spaces occur inside cells too, so they need more evidence.
             marked = any(re.search("[,;|]", cell) and not is_number(cell) for cell in found)
             if marked or separator == "\t" or (regular < 0.8 and score[1] < 0.5):
@@ -131,6 +137,10 @@ def sniff(lines: Lines) -> Dialect:
             best, separator = score, candidate
             cells = [cell for row in rows for cell in row[:200]]
     return Dialect(separator, _decimal_mark([cell for cell in cells if is_number(cell)]))
+
+
+def _commas_are_decimal(cells: Row) -> bool:
+    return share_of_numbers([cell for cell in cells if "," in cell]) > 0.5
 
 
 def _decimal_mark(numbers: Row) -> str:

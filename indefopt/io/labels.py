@@ -3,6 +3,7 @@
 import re
 from itertools import compress
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ def _integer(label: str) -> int | None:
 def _spelling(label: str) -> str:
     """What the spellings of one label have in common."""
     number = _integer(label)
-    return label.rstrip(".").casefold() if number is None else str(number)
+    return normalize("NFKC", label).rstrip(".").casefold() if number is None else str(number)
 
 
 def _levels(labels: Array) -> tuple[Array, list[str]]:
@@ -48,6 +49,11 @@ def as_labels(labels: Array, request: Request) -> Array:
         raise InputError(
             f"{len(rows)} sample(s) have no label, the first being sample {rows[0] + 1} of "
             f"{len(codes)}. Label or remove them, or choose another column with --label-column."
+        )
+    if len(levels) == len(codes) > 20:
+        raise InputError(
+            f"No two labels are alike ({some(levels)}), so they are ids or measurements. Give "
+            "class labels, with --labels or --label-column."
         )
     integers = [_integer(level) for level in levels]
     if None not in integers:

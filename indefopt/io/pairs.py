@@ -22,10 +22,11 @@ def holds_pairs(table: Table, request: Request) -> bool:
     names = [name.lower() for name in table.names or ()]
     tabular = request.label_column or "data" in trained or request.kind not in (None, *MATRICES)
     if {"source", "target"} <= set(names) and not tabular:
-        if names[:2] != ["source", "target"] or width > 3:
+        first, second = (set(table.text(names.index(end))) for end in ("source", "target"))
+        if width > 3 and not ("weight" in names and (first & second or trained)):
             raise InputError(
-                "An edge list needs just the columns source, target and weight, in this order. If "
-                "this is a table of features, pass --label-column."
+                "An edge list needs the columns source, target and weight. If this is a table of "
+                "features, pass --label-column."
             )
         return True
     if width not in (2, 3, 12) or request.kind in ("strings", "series"):
@@ -53,12 +54,15 @@ def holds_pairs(table: Table, request: Request) -> bool:
 
 def from_pairs(table: Table, request: Request) -> Dataset:
     """Rows are the labelled samples, or the new ones; columns are the training samples."""
-    width, kind = len(table.columns()), request.kind or "similarity"
-    blast = width == 12
+    ends, scored = _ends_and_score(table, request)
+    kind, blast = (
+        request.kind or "similarity",
+        scored == [11] and table.name(11).lower() != "weight",
+    )
     if blast and kind == "distance":
         raise InputError("BLAST bit scores are similarities. Pass --kind similarity.")
-    first, second = table.text(0), table.text(1)
-    scores = np.ones(len(table)) if width == 2 else table.block([width - 1])[:, 0]
+    first, second = map(table.text, ends)
+    scores = table.block(scored)[:, 0] if scored else np.ones(len(table))
     if (broken := ~np.isfinite(scores) | (first == "") | (second == "")).any():
         raise InputError(f"Line {table.line(broken.argmax())} needs two ids and a finite score.")
     request.note("read as BLAST hits, by bit score" if blast else "read as an edge list")
@@ -78,6 +82,17 @@ def from_pairs(table: Table, request: Request) -> Dataset:
         pairs = pd.concat([pairs, mirrored]).drop_duplicates(["a", "b"])
     X = _matrix(pairs, rows, columns, kind, request)
     return Dataset(X, ids=rows, kind=kind, layout={"ids": list(columns), "absent": request.absent})
+
+
+def _ends_and_score(table: Table, request: Request) -> tuple[list[int], list[int]]:
+    """The two columns of ids, and the one of scores if there is any."""
+    at = {table.name(j).lower(): j for j in table.columns()}
+    ends = [at["source"], at["target"]] if {"source", "target"} <= set(at) else [0, 1]
+    others = [j for j in table.columns() if j not in ends]
+    if "weight" in at and len(others) > 1:
+        request.note(f"the weights are in {table.describe(at['weight'])}; others are left out")
+        return ends, [at["weight"]]
+    return ends, others[-1:]
 
 
 def _nodes(table: Table, ends: Array) -> Array:

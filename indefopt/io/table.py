@@ -81,18 +81,18 @@ class Table:
             csv.field_size_limit(2**31 - 1)
         lines = (line.rstrip(" ") + "\n" for line in self._lines.text)
         rows = csv.reader(lines, strict=strict, **self.dialect.options())
-        self._starts = [self._lines.numbers[0]]
+        self._starts = starts = [self._lines.numbers[0]]
         try:
             for row in rows:
                 if len(row) != self.width and not ragged:
                     raise InputError(
-                        f"Line {self._starts[-1]} has {len(row)} values, where the table has "
+                        f"Line {starts[-1]} has {len(row)} values, where the table has "
                         f"{self.width} columns. Complete or remove it, and quote values that hold "
                         f"{self.dialect.separator!r}. Series of any length need --kind series."
                     )
-                self._starts += self._lines.numbers[rows.line_num : rows.line_num + 1]
+                starts += self._lines.numbers[rows.line_num : rows.line_num + 1]
         except csv.Error as error:
-            raise InputError(f"Line {self._starts[-1]} has an unmatched quote.") from error
+            raise InputError(f"Line {starts[-1]} has an unmatched quote.") from error
 
     def line(self, row: Any) -> int:
         return self._starts[min(int(row), len(self._starts) - 1)]
