@@ -1,0 +1,73 @@
+"""How commands speak: results on standard output, notes and errors on standard error."""
+
+import json
+import re
+import sys
+import warnings
+from math import isfinite
+from typing import Any
+
+import click
+
+from indefopt.base.errors import IndefoptError
+
+# The library's remedies name Python keywords. These say them as flags.
+_AS_FLAGS = {
+    r'(?:\w+="\w+"|\w+\(\w+=\w+\)) \((--[^)]+)\)': r"\1",
+    r'\b(similarity|preprocess|backend|coupling)="([\w:-]+)"': r"--\1 \2",
+    r"\bpreprocess is\b": "--preprocess is",
+    r"\blandmarks=(\d+)": r"--set landmarks=\1",
+    r'(?<!--set )\bclass_weight="balanced"': "--set class_weight=balanced",
+    r"\braise (time_limit|tol)\b": r"raise \1 with --set",
+    r"\bpass X\.T\b": "pass --transpose",
+    r" Or: Pass it again: load\(.*": "",
+    r"\bX (has|contains|must)\b": r"the data \1",
+    r"\by has\b": "the labels have",
+}
+
+
+class Failure(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    """Turns errors into one message, warnings into notes, and Ctrl-C into silence."""
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: note(in_flags(str(message)))
+                super().invoke(ctx)
+            sys.stdout.flush()  # Here click still sees a closed pipe, and is quiet about it.
+        except IndefoptError as error:
+            raise Failure(in_flags(str(error))) from error
+        except MemoryError as error:
+            raise Failure("Out of memory. Try --set landmarks=1000, or fewer samples.") from error
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+def in_flags(message: str) -> str:
+    for pattern, flag in _AS_FLAGS.items():
+        message = re.sub(pattern, flag, message)
+    return message
+
+
+def note(*texts: str) -> None:
+    for text in texts:
+        click.echo(f"Note: {text}", err=True)
+
+
+def show_json(result: Any) -> None:
+    click.echo(json.dumps(_plain(result), indent=2))
+
+
+def _plain(value: Any) -> Any:
+    """`value` in the types of strict JSON, which has no arrays and no infinity."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {str(key): _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    exact = isfinite(value) if isinstance(value, float) else isinstance(value, int | None)
+    return value if exact else str(value)

@@ -1,0 +1,42 @@
+"""indefopt diagnose."""
+
+from typing import Any
+
+import click
+
+from indefopt.cli import options
+from indefopt.cli.console import in_flags, note, show_json
+
+
+@click.command()
+@options.training_data
+@click.option("--plot", metavar="FILE", help="Draw the spectrum and the matrix: PNG, PDF or SVG.")
+@options.as_json
+def diagnose(plot: str | None, as_json: bool, **flags: Any) -> None:
+    """Show how far the matrix of DATA is from a valid kernel."""
+    options.require_writable(plot)
+    from indefopt import plots
+    from indefopt.cli.recipe import Recipe
+    from indefopt.learn.diagnosis import EXACT, diagnose, diagnose_samples
+
+    if plot:
+        plots.format_of(plot)
+    recipe = Recipe.from_flags(**flags)
+    data, similarity = recipe.dataset, recipe.similarity()
+    recipe.estimator()  # Refuses a misspelt parameter.
+    if recipe.config.similarity in ("precomputed", "distance"):
+        stated = flags["kind"] or flags["similarity"] or data.kind == "distance"
+        distance = recipe.config.similarity == "distance" if stated else None
+        diagnosis = diagnose(data.X, data.y, distance=distance)
+    else:
+        preprocess = recipe.config.parameters.get("preprocess")
+        diagnosis = diagnose_samples(data.X, data.y, similarity, preprocess)
+        if diagnosis.n_samples < data.X.shape[0]:
+            note(f"the figures are for {EXACT:,} of the {data.X.shape[0]:,} samples, at random")
+    diagnosis.recommendation = in_flags(diagnosis.recommendation)
+    if plot:
+        plots.save(plots.plot_diagnosis(diagnosis), plot)
+    if as_json:
+        show_json(diagnosis.as_dict())
+    else:
+        click.echo(diagnosis)
