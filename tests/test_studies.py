@@ -22,7 +22,7 @@ from sklearn.svm import SVC
 
 from indefopt import IndefiniteSVCCV, IndefoptError
 from indefopt.base import component
-from indefopt.registry import installed
+from indefopt.registry import installed, register
 from indefopt.similarities import RBF
 from indefopt.studies import run_study
 from indefopt.studies.baselines import BASELINES, Baseline
@@ -205,7 +205,6 @@ def test_the_report_in_a_browser(finished, tmp_path):
 
 def test_a_fault_costs_one_cell_and_a_costly_matrix_is_computed_once(tmp_path):
     text = f"""
-        plugins = ["plugin.py"]
         methods = ["crashes", "raises", "one-norm", "svc"]
         similarities = ["counted"]
         tune = false
@@ -213,7 +212,9 @@ def test_a_fault_costs_one_cell_and_a_costly_matrix_is_computed_once(tmp_path):
         method.crashes = {{ use = "faulty", set.fault = "crash" }}
         method.raises = {{ use = "faulty", set.fault = "raise" }}
         {MOONS}"""
-    results = run_study(write(tmp_path, text), tmp_path / "out")
+    path = write(tmp_path, text)
+    register(tmp_path / "plugin.py")  # By the caller, not by the file.
+    results = run_study(path, tmp_path / "out")
     assert results["status"].tolist() == ["crashed", "failed", "optimal", "done"]
     assert "signal 9" in results["cause"][0]
     assert "RuntimeError: no licence" in (tmp_path / "out" / "report.html").read_text()
@@ -227,8 +228,16 @@ def test_a_study_in_which_everything_hangs_still_reports(tmp_path):
     assert "stopped after 0.5 s" in (tmp_path / "out" / "report.html").read_text()
 
 
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    results = run_study(write(folder, WAITING), folder / "out")
+    installed.cache_clear()
+    return results[REPEATABLE]
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_study_does_only_what_is_missing(tmp_path, how):
+def test_an_interrupted_study_does_only_what_is_missing(tmp_path, how, undisturbed):
     path, output = write(tmp_path, WAITING), tmp_path / "out"
     (tmp_path / "hold").touch()
     code = (
@@ -243,7 +252,7 @@ def test_an_interrupted_study_does_only_what_is_missing(tmp_path, how):
     until(lambda: has_ended(worker))
     before = stored(output)
     (tmp_path / "hold").unlink()
-    assert run_study(path, output)["status"].tolist() == ["optimal"] * 4
+    pd.testing.assert_frame_equal(run_study(path, output)[REPEATABLE], undisturbed)
     assert len(before) == 1 and before.items() < stored(output).items()
 
 
@@ -279,10 +288,9 @@ def test_groups_are_never_split(tmp_path):
     assert all(set(cell.train // 4).isdisjoint(cell.test // 4) for cell in cells)
 
 
-def test_a_cluster_outlives_a_killed_worker(tmp_path):
+def test_a_cluster_outlives_a_killed_worker(tmp_path, undisturbed):
     distributed = pytest.importorskip("distributed")
     path = write(tmp_path, WAITING)
-    expected = run_study(path, tmp_path / "local")
     (tmp_path / "hold").touch()
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
@@ -299,7 +307,7 @@ def test_a_cluster_outlives_a_killed_worker(tmp_path):
             (tmp_path / "hold").unlink()
         results = study.result(timeout=180)
         assert not any(psutil.Process(n.pid).children() for n in cluster.workers.values() if n.pid)
-    pd.testing.assert_frame_equal(results[REPEATABLE], expected[REPEATABLE])
+    pd.testing.assert_frame_equal(results[REPEATABLE], undisturbed)
 
 
 @pytest.mark.parametrize(
@@ -345,7 +353,7 @@ def test_baselines_tune_the_similarity_too():
 )
 def test_a_bad_study_is_refused_before_any_cell(tmp_path, text, message):
     with pytest.raises(IndefoptError, match=message):
-        run_study(write(tmp_path, f"{MOONS}\n" if not text else f"{text}\n{MOONS}"), tmp_path / "o")
+        run_study(write(tmp_path, f"{text}\n{MOONS}"), tmp_path / "o")
     assert not (tmp_path / "o").exists()
 
 

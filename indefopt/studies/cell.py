@@ -57,14 +57,16 @@ class Cell:
         )
         model = fit.value
         predicted = measure(lambda: model.predict(new), repeats=self.repeats, threads=self.threads)
-        baseline = isinstance(model, Baseline)
+        baseline, chosen = isinstance(model, Baseline), dict(getattr(model, "best_params_", {}))
+        if self.method.use != "auto":
+            chosen.pop("formulation", None)
         return {
             "status": "done",
             "seconds": fit.seconds,
             "predict_seconds": predicted.seconds,
             "error": float(np.mean(predicted.value != data.y[self.test])),
             "support": model.support_size if baseline else len(model.support_),
-            "chosen": json.dumps(getattr(model, "best_params_", {}), default=_plain),
+            "chosen": json.dumps(chosen, default=_plain),
             "environment": environment(),
         } | ({} if baseline else _summary(model.solutions_))
 

@@ -132,7 +132,27 @@ def _study(table: dict[str, Any], path: Path) -> Study:
     for part in study.part:
         _check_numbers(part)
         _check_names(study, part)
-    return study
+    return replace(study, plugins=list(dict.fromkeys(plugins + _outside_origins(study))))
+
+
+def _outside_origins(study: Study) -> list[str]:
+    """Where the plugins in use come from. A worker must also load those that the caller added."""
+    used = {("coupling", str(method.options.get("coupling"))) for method in study.method.values()}
+    for part in study.part:
+        used |= {("method", study.method_named(name).use) for name in part.methods}
+        used |= {("similarity", study.similarity_named(name).use) for name in part.similarities}
+        used |= {("backend", name) for name in part.backends}
+    origins = {
+        entry.origin
+        for kind, name in used
+        for entry in installed().entries(kind)
+        if entry.name == name.partition(":")[0]
+    }
+    if "__main__" in origins:
+        raise InputError("Workers cannot import a plugin from the main script. Put it in a file.")
+    return sorted(
+        o for o in origins if o.partition(".")[0] not in ("indefopt", "indefopt_backends")
+    )
 
 
 def _build(kind: type[Table], table: Any, where: str = "", **defaults: Any) -> Table:

@@ -63,7 +63,9 @@ def _protocol(part: Part) -> str:
     held = f"{part.test_size:.0%}" if part.test_size < 1 else f"{part.test_size:,} samples"
     splits = f"{part.folds} folds" if part.folds else f"{part.splits}, each with {held} held out"
     tuning = f"{part.cv} folds within the training part" if part.tune else "none"
+    similarities = ", ".join(part.similarities) or "the data's usual similarity"
     return (
+        f"{', '.join(part.methods)} on {similarities}. "
         f"Splits: {splits}, from seed {part.seed}. Tuning: {tuning}. "
         f"Timing: best of {part.repeats}. Threads: {part.threads}."
     )

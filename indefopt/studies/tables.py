@@ -49,23 +49,27 @@ class Table:
 
 
 def labelled(results: pd.DataFrame) -> pd.DataFrame:
-    """`results` with names for each row's problem and contender, made of what varies."""
+    """`results` with names for each row's problem and contender, made of what varies.
 
-    def varying(keys: Sequence[str], within: str | None = None) -> list[str]:
+    If each method has only one similarity for a data set, they all meet in one problem.
+    """
+
+    def varying(keys: Sequence[str], within: Sequence[str] = ()) -> list[str]:
         values = results[list(keys)].replace("", None)
-        counts = values.groupby(results[within]).nunique().max() if within else values.nunique()
+        groups = [results[key] for key in within]
+        counts = values.groupby(groups).nunique().max() if groups else values.nunique()
         return [key for key in keys if counts[key] > 1]
 
     def joined(keys: list[str]) -> pd.Series:
         return results[keys].astype(str).apply(lambda row: " / ".join(filter(None, row)), axis=1)
 
-    family = ["dataset", *varying(["similarity"], "dataset")]
+    family = ["dataset", *varying(["similarity"], ["dataset", "method"])]
     # The folds of a data set can differ in size, which does not make them different problems.
     sized = results.groupby(["dataset", "similarity", "split"])["size"].transform("nunique") > 1
     return results.assign(
         family=joined(family),
         problem=joined(family).where(~sized, joined([*family, "size"])),
-        contender=joined(["method", *varying(["backend", "strategy"])]),
+        contender=joined(varying(["method", "backend", "strategy"]) or ["method"]),
         sized=sized,
         failed=results["error"].isna(),
     )
@@ -144,7 +148,7 @@ def times(results: pd.DataFrame) -> Table:
 
     def text(row: str, column: str) -> str:
         whole, *steps = (1000 * table.at[row, column] for table in (total, build, solve))
-        apart = "" if np.isnan(steps[0]) else f" ({steps[0]:,.1f} + {steps[1]:,.1f})"
+        apart = "" if np.isnan(steps[0]) else f"\n({steps[0]:,.1f} + {steps[1]:,.1f})"
         return f"{whole:,.1f}{apart}"
 
     caption = (

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from math import inf
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -63,7 +64,8 @@ class Worker:
         if self._process is None or self._process.poll() is not None:
             self._start()
         assert self._process and self._process.stdin
-        process, portable = self._process, wrap_non_picklable_objects(function, keep_wrapper=False)
+        process = self._process
+        portable = wrap_non_picklable_objects(partial(function), keep_wrapper=False)
         request = pickle.dumps((portable, [] if data is self._data else [data], time_limit))
         self._data = data
         try:
