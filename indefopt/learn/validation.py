@@ -72,7 +72,10 @@ def held_out_score(
         machine, targets.classes[trained.classes], scores[seen], machine.codes.T[local]
     )
     extra = {} if (weight == 1).all() else {"sample_weight": weight}
-    return float(scorer(model, scores, targets.classes[y], **extra)), separation
+    try:
+        return float(scorer(model, scores, targets.classes[y], **extra)), separation
+    except ValueError as error:
+        raise InputError(f"scoring={scoring!r} fails on these labels: {error}") from error
 
 
 @dataclass(eq=False, repr=False)
