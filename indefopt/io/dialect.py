@@ -118,7 +118,8 @@ def usual_width(rows: Sequence[Row]) -> int:
 def sniff(lines: Lines) -> Dialect:
     """The separator that gives the most regular table, and the decimal mark."""
     head = lines.text[:HEAD]
-    best, separator, cells = (0.0, 0.0), ",", []
+    best, separator = (0.0, 0.0), ","
+    cells: Row = []
     for candidate in "\t;,| ":
         if sum(candidate in line for line in head) * 2 < len(head):
             continue

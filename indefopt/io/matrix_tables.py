@@ -10,6 +10,7 @@ from indefopt.base.errors import InputError
 from indefopt.io import columns
 from indefopt.io.columns import Roles
 from indefopt.io.dataset import MATRICES, Dataset, Request, some
+from indefopt.io.dialect import ID_NAME
 from indefopt.io.labels import share_known
 from indefopt.io.matrices import guess_kind
 from indefopt.io.table import Table
@@ -87,8 +88,9 @@ def new_matrix(table: Table, request: Request) -> Dataset:
     roles = columns.stated_roles(table, request)
     if table.names and trained.get("ids") and not trained.get("names"):
         spare = _align(table, roles, trained["ids"])
-        if spare and spare[0] == 0:
-            roles.id = spare.pop(0)
+        naming = [j for j in spare if j == 0 or ID_NAME.fullmatch(table.name(j))]
+        if naming and roles.id is None:
+            roles.id = spare.pop(spare.index(naming[0]))
         if len(spare) == 1 and share_known(table.text(spare[0]), trained) > 0.5:
             roles.label = spare.pop()
         if spare:
