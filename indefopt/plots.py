@@ -135,7 +135,8 @@ def _along(job: Job, rows: Array, path: list[Any]) -> list[Trained]:
 
 def _draw_spectrum(ax: "Axes", diagnosis: Diagnosis) -> None:
     values, edges = diagnosis.eigenvalues, np.append(0, np.cumsum(diagnosis.multiplicities))
-    for part, colour in ((values.clip(min=0), "C0"), (values.clip(max=0), "C3")):
+    for shown, colour in ((values > 0, "C0"), (values < 0, "C3")):
+        part = np.where(shown, values, np.nan)
         ax.stairs(part, edges, fill=True, facecolor=colour, edgecolor=colour, linewidth=0.8)
     top = np.abs(values).max() or 1.0
     ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(top) - 3))
