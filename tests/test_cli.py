@@ -132,6 +132,7 @@ def test_text_and_gaps_are_encoded(table):
     assert report(f"fit t.csv --similarity linear {QUICK}")["preprocess"] == "encode"
     Path("new.csv").write_text("coat,c,b,a\nblue,2,2,\nred,-2,-2,-2\n")
     assert list(predictions("m.npz new.csv").label) == ["cat", "dog"]
+    assert "'coat', 'blue' did not occur" in run("predict m.npz new.csv").stderr
     assert "--preprocess encode" in run(f"fit t.csv --preprocess none {QUICK}", 2).stderr
 
 
@@ -142,6 +143,9 @@ def test_predict_adds_scores_probabilities_and_accuracy():
     assert list(out) == ["id", "label", "score", "probability_cat", "probability_dog"]
     assert list(out.score > 0) == list(out.label == "dog") == list(out.probability_dog > 0.5)
     assert not result.stdout and "Accuracy: 1.000 (30 of 30)" in result.stderr
+    pd.read_csv("S.csv").rename(columns={"Unnamed: 0": "id"}).iloc[:, ::-1].to_csv(
+        "S.csv", index=False
+    )
     assert report("predict m.npz S.csv")["predictions"][1] == {"id": "s1", "label": "dog"}
 
 
@@ -196,6 +200,10 @@ def test_class_weights_and_coupling_reach_the_estimator(table):
         ("fit t.csv --set similarity.gama=3", "Did you mean 'gamma'"),
         ("fit t.csv --set rho=3", "robust, svm-ca"),
         ("fit t.csv --set C=-1", "C must be a positive number"),
+        ("fit t.csv --set spectrum=flop", "Did you mean 'flip'"),
+        ("fit t.csv --set class_weight.cat=x", "class_weight.cat must be"),
+        ("fit t.csv --set scoring=f1", "fails on these labels"),
+        ("fit t.csv --set cv=2,3", "cv must be a whole number"),
         ("fit t.csv --set C=[]", "empty list"),
         ("fit t.csv --set verbose=loud", "verbose must be"),
         ("fit t.csv --set probability=no", "probability must be true or false"),
@@ -299,16 +307,12 @@ def test_export_writes_the_problem_that_fit_solves(table):
     assert report("export t.csv -o p.lp")["files"] == ["p-1.lp", "p-2.lp", "p-3.lp"]
 
 
-def test_study_passes_its_flags_on(monkeypatch):
-    calls = []
-    monkeypatch.setattr(
-        "indefopt.studies.runner.run_study",
-        lambda *args, **flags: calls.append((args, flags)) or [],
-    )
-    assert "report.html" in run("study s.toml -o out --data d --jobs 2").stdout
-    assert calls == [
-        (("s.toml", "out"), {"data": "d", "jobs": 2, "scheduler": None, "verbose": True})
-    ]
+def test_study():
+    Path("own").mkdir()
+    Path("own/s.toml").write_text('methods = ["clip"]\nfolds = 2\n[dataset]\nPets.file = "t.csv"')
+    files = report("study own/s.toml -o out --data . --jobs 1")
+    assert len(pd.read_csv(files["results"])) == files["n_rows"] == 2
+    assert "Pets" in Path(files["report"]).read_text(encoding="utf-8")
 
 
 def test_splice(data):

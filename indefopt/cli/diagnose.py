@@ -22,15 +22,13 @@ def diagnose(plot: str | None, as_json: bool, **flags: Any) -> None:
     if plot:
         plots.format_of(plot)
     recipe = Recipe.from_flags(**flags)
-    data, similarity = recipe.dataset, recipe.similarity()
-    recipe.estimator()  # Refuses a misspelt parameter.
+    data, estimator = recipe.dataset, recipe.estimator()
     if recipe.config.similarity in ("precomputed", "distance"):
         stated = flags["kind"] or flags["similarity"] or data.kind == "distance"
         distance = recipe.config.similarity == "distance" if stated else None
         diagnosis = diagnose(data.X, data.y, distance=distance)
     else:
-        preprocess = recipe.config.parameters.get("preprocess")
-        diagnosis = diagnose_samples(data.X, data.y, similarity, preprocess)
+        diagnosis = diagnose_samples(data.X, data.y, estimator.similarity, estimator.preprocess)
         if diagnosis.n_samples < data.X.shape[0]:
             note(f"the figures are for {EXACT:,} of the {data.X.shape[0]:,} samples, at random")
     diagnosis.recommendation = in_flags(diagnosis.recommendation)

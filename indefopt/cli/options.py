@@ -86,7 +86,7 @@ def require_writable(output: str | Path | None, *others: str) -> None:
     target = Path(output)
     try:
         if target.is_dir() or str(output).endswith(os.sep):
-            raise InputError(f"{output} is a folder. Name a file to write.")
+            raise InputError(f"{target} is a folder. Name a file to write.")
         if target.is_file() and any(os.path.isfile(p) and target.samefile(p) for p in inputs):
             raise InputError(f"{output} is an input of this command. Write to another file.")
         if target.exists() and not os.access(target, os.W_OK):

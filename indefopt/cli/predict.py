@@ -51,8 +51,9 @@ def predict(
     dataset = read_new(data, model.metadata_.get("layout") or _layout(model), **reading)
     note(*dataset.notes)
     X = dataset.X
-    if isinstance(X, pd.DataFrame) and not hasattr(model, "feature_names_in_"):
-        X = X.to_numpy()
+    if isinstance(X, pd.DataFrame) and model._lens.encoder:
+        _note_new_categories(X, model._lens.encoder)
+        X = X if hasattr(model, "feature_names_in_") else X.to_numpy()
     labels = model.predict(X)
     columns = {"id": range(len(labels)) if dataset.ids is None else dataset.ids, "label": labels}
     if scores:
@@ -83,6 +84,14 @@ def _layout(model: Any) -> dict[str, Any]:
         "ids" if model.similarity_.takes == "matrix" else "features": names,
         "text": encoder.text_columns if encoder else [],
     }
+
+
+def _note_new_categories(frame: Any, encoder: Any) -> None:
+    from indefopt.io.dataset import some
+
+    for j, known in zip(encoder.text_columns, encoder.categories):
+        if new := sorted(set(frame.iloc[:, j].fillna("")) - set(known)):
+            note(f"in column {frame.columns[j]!r}, {some(new)} did not occur in training")
 
 
 def _by_class(title: str, values: Any, classes: Any) -> dict[str, Any]:
