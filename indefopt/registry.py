@@ -2,15 +2,17 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from zlib import crc32
 
 import pluggy
 
@@ -45,9 +47,9 @@ class Registry:
         #: For each plugin that failed to load, the cause.
         self.broken: dict[str, str] = {}
 
-    def add(self, plugin: str | PathLike[str] | ModuleType | object) -> None:
+    def add(self, plugin: str | PathLike[str] | ModuleType | object, origin: str = "") -> None:
         """Register a `.py` file, a module name, or an object with hooks. All of it or nothing."""
-        origin = _origin(plugin)
+        origin = origin or _origin(plugin)
         if self._manager.has_plugin(origin):
             return
         try:
@@ -68,15 +70,20 @@ class Registry:
         if not self._manager.get_hookcallers(self._manager.get_plugin(origin)):
             raise InputError("it has no function marked with indefopt.api.hookimpl.")
         others = [plugin for name, plugin in self._manager.list_name_plugin() if name != origin]
-        for kind, (hook, _) in KINDS.items():
+        for kind, (hook, base) in KINDS.items():
             for found in self._manager.subset_hook_caller(hook, others)():
+                if not isinstance(found, dict):
+                    raise InputError(f"{hook} must return {{name: class}}, not {found!r}.")
                 for name, make in found.items():
                     if taken := self._entries[kind].get(name):
                         raise InputError(
                             f"the {kind} {name!r} is already in {taken.origin}; rename it."
                         )
-                    if not callable(make):
-                        raise InputError(f"{hook} must return classes, but {name!r} is {make!r}.")
+                    if not (issubclass(make, base) if isinstance(make, type) else callable(make)):
+                        raise InputError(
+                            f"{hook} must return subclasses of {base.__name__}, "
+                            f"but {name!r} is {make!r}."
+                        )
                     yield Entry(kind, name, make, origin)
 
     def entries(self, kind: str) -> list[Entry]:
@@ -101,7 +108,7 @@ class Registry:
             )
             raise InputError(f"{unknown(kind, name, self._entries[kind])}{broken}")
         make = self._entries[kind][name].make
-        if argument and not any(not field.kw_only for field in fields(make())):
+        if argument and not _takes_argument(make):
             raise InputError(f"The {kind} {name!r} takes no argument, so {value!r} is unknown.")
         return make(*argument)
 
@@ -117,6 +124,10 @@ class Registry:
         return next((entry.name for entry in exact or same), None)
 
 
+def _takes_argument(make: Callable[..., Any]) -> bool:
+    return any(p.kind < p.KEYWORD_ONLY for p in signature(make).parameters.values())
+
+
 def _origin(plugin: Any) -> str:
     if not isinstance(plugin, str | PathLike):
         return getattr(plugin, "__name__", repr(plugin))
@@ -126,7 +137,8 @@ def _origin(plugin: Any) -> str:
 def _import(origin: str) -> ModuleType:
     if not origin.endswith(".py"):
         return import_module(origin)
-    spec = spec_from_file_location(f"indefopt_plugin_{Path(origin).stem}", origin)
+    # Files of one name in two folders must be two modules, or pickle confuses their classes.
+    spec = spec_from_file_location(f"indefopt_plugin_{crc32(origin.encode()):08x}", origin)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -140,7 +152,7 @@ def installed() -> Registry:
     points = entry_points(group="indefopt")
     for point in sorted(points, key=lambda p: (getattr(p.dist, "name", "") != "indefopt", p.value)):
         try:
-            registry.add(point.load())
+            registry.add(point.load(), point.value)
         except (Exception, SystemExit) as error:
             registry.broken.setdefault(point.value, f"{type(error).__name__}: {error}")
     return registry
