@@ -28,8 +28,13 @@ from indefopt.api import (
 
 GUROBI = Requirement("gurobipy", "gurobi")
 STATUSES: dict[int, Status] = {
-    2: "optimal", 3: "infeasible", 5: "unbounded", 7: "step_limit", 9: "time_limit", 13: "step_limit",
-}  # fmt: skip
+    2: "optimal",
+    3: "infeasible",
+    5: "unbounded",
+    7: "step_limit",
+    9: "time_limit",
+    13: "step_limit",
+}
 INTERRUPTED = 11
 #: The most variables, and rows, that the licence that comes with gurobipy allows.
 FREE_LP, FREE_QP = 2000, 200
