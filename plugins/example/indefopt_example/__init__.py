@@ -1,0 +1,27 @@
+"""A plugin for each hook of indefopt. The hooks only name classes."""
+
+from indefopt.api import Backend, Coupling, Formulation, Similarity, hookimpl
+from indefopt_example.backend import Linprog
+from indefopt_example.coupling import Ordinal
+from indefopt_example.formulations import Budget, Ridge, SignedOneNorm
+from indefopt_example.similarity import Compression
+
+
+@hookimpl
+def indefopt_formulations() -> dict[str, type[Formulation]]:
+    return {"example-signed": SignedOneNorm, "example-ridge": Ridge, "example-budget": Budget}
+
+
+@hookimpl
+def indefopt_backends() -> dict[str, type[Backend]]:
+    return {"example-linprog": Linprog}
+
+
+@hookimpl
+def indefopt_similarities() -> dict[str, type[Similarity]]:
+    return {"example-compression": Compression}
+
+
+@hookimpl
+def indefopt_couplings() -> dict[str, type[Coupling]]:
+    return {"example-ordinal": Ordinal}
