@@ -97,8 +97,11 @@ class Cell:
             _warm.add(kind)
             rows = np.sort(interleaved(self.train, data.y, 0)[: WARM_UP_SIZES[self.tune]])
             with suppress(Exception):  # A fault that is not due to the few samples comes again.
-                training = self._training(data, rows)
-                self.estimator().fit(**training).predict(training["X"])
+                training, estimator = self._training(data, rows), self.estimator()
+                if grid := getattr(estimator, "grid", None):
+                    short = {name: values[:2] for name, values in grid.items()}
+                    estimator.set_params(grid=short, complete_grid=False, cv=2)
+                estimator.fit(**training).predict(training["X"])
 
     def _training(self, data: Dataset, rows: Index) -> dict[str, Any]:
         assert data.y is not None

@@ -36,7 +36,7 @@ def plan(study: Study, folder: Path, home: Path) -> list[Planned]:
     sources = [Path(p).read_bytes() if p.endswith(".py") else p for p in study.plugins]
     code = joblib.hash([environment().get("indefopt"), sources])
     loaded: dict[tuple[str, int], Dataset] = {}
-    cells = {}
+    cells: dict[str, Planned] = {}
     for part in study.part:
         for name in part.datasets:
             try:

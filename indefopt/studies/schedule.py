@@ -45,6 +45,8 @@ class Crew:
         outcome = worker.run(
             cell.run, data, time_limit=cell.time_limit, memory_limit=cell.memory_limit * 2**20
         )
+        if self._closed:  # The process may have started just after the others were ended.
+            worker.close()
         record = outcome.value or {"status": outcome.status, "cause": outcome.cause}
         return key, record | {"peak_mb": round(outcome.peak_bytes / 2**20)}
 
