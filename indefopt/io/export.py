@@ -27,7 +27,8 @@ def programs_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> li
             f"{type(estimator).__name__} does not train one fixed method, so it has no one "
             "problem to export. Name the method and its parameters."
         )
-    formulation, programs = estimator._formulation(), []
+    formulation = estimator._formulation()
+    programs: list[Program] = []
     with estimator._job(X, y, sample_weight) as job:
         fold = job.fold(job.targets.kept)
         labels = np.unique(job.targets.y[fold.rows], return_inverse=True)[1]
@@ -116,6 +117,8 @@ def _lp(form: StandardForm, columns: list[str], rows: list[str], maximise: bool)
     """One term to a line, since some readers limit the length of a line."""
     yield from ["Maximize" if maximise else "Minimize", " objective:"]
     yield from (f"  {value:+} {name}" for name, value in zip(columns, form.cost.tolist()))
+    if form.offset:  # Gurobi would take a bare number for the name of a variable.
+        yield f"  {float(form.offset):+} constant"
     if form.P is not None:
         yield "  + ["
         triangle = sparse.tril(form.P, format="csc")
@@ -127,8 +130,6 @@ def _lp(form: StandardForm, columns: list[str], rows: list[str], maximise: bool)
                     else f"  {2 * value:+} {name} * {columns[i]}"
                 )
         yield "  ] / 2"
-    if form.offset:
-        yield f"  {float(form.offset):+}"
     yield "Subject To"
     A = form.A.tocsr()
     for i, (name, low, high) in enumerate(_bounds(rows, form.row_lower, form.row_upper)):
@@ -136,7 +137,7 @@ def _lp(form: StandardForm, columns: list[str], rows: list[str], maximise: bool)
         sides = [("=", low)] if low == high else [(">=", low), ("<=", high)]
         for tag, (sign, side) in zip(("", "_upper"), (s for s in sides if np.isfinite(s[1]))):
             yield from [f" {name}{tag}:", *(terms or [f"  0 {columns[0]}"]), f"  {sign} {side!r}"]
-    yield "Bounds"
+    yield from ["Bounds", *[" constant = 1"] * bool(form.offset)]
     for name, low, high in _bounds(columns, form.lower, form.upper):
         if (low, high) != (0, np.inf):
             yield f" {low:+} <= {name} <= {high:+}"

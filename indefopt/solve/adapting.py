@@ -1,9 +1,10 @@
 """What adapters of solver libraries share, so that each behaves like the others."""
 
+import signal
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
-from threading import Thread
+from threading import Thread, current_thread, main_thread
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,10 +18,13 @@ from indefopt.model.program import Result, StandardForm
 Outcome = TypeVar("Outcome")
 
 
-def interruptibly(run: Callable[[], Outcome], cancel: Callable[[], Any] | None = None) -> Outcome:
+def interruptibly(
+    run: Callable[[], Outcome], cancel: Callable[[], Any] | None = None, *, reclaim: bool = False
+) -> Outcome:
     """`run()`, on a thread of its own so that Ctrl-C is heard while compiled code works.
 
     Ctrl-C calls `cancel`. A solver that does not stop within a second is left to end by itself.
+    `reclaim` takes the signal back from code that would catch it and go on.
     """
     future: Future[Outcome] = Future()
 
@@ -30,11 +34,16 @@ def interruptibly(run: Callable[[], Outcome], cancel: Callable[[], Any] | None =
         except BaseException as error:
             future.set_exception(error)
 
+    handler = (
+        signal.getsignal(signal.SIGINT) if reclaim and current_thread() is main_thread() else None
+    )
     worker = Thread(target=work, daemon=True)
     try:
         worker.start()
         while not wait([future], timeout=0.05).done:
             stop_if_abandoned()
+            if handler is not None:
+                signal.signal(signal.SIGINT, handler)
     except BaseException:
         if cancel is not None:
             cancel()

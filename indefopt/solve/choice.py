@@ -81,6 +81,13 @@ class Chooser:
             memory = (key, name, program.A.shape, kind_of(program))
             try:
                 result = routed.solve(program, settings, start or self._last.get(memory))
+                check = _checked(program, result, backend, tolerance)
+                # A solver measures its accuracy in its own way, so it may need to aim higher.
+                short = result.status == "optimal" and not check.holds(tolerance)
+                if short and not backend.exact_zeros and not step_tolerance:
+                    stricter = replace(settings, tolerance=tolerance / 100)
+                    result = routed.solve(program, stricter, result)
+                    check = _checked(program, result, backend, tolerance)
             except (InputError, MemoryError):
                 raise
             except Exception as error:
@@ -88,9 +95,6 @@ class Chooser:
                 rejected.append(f"{name} {cause}{error}")
                 continue
 
-            check = certify(program, result)
-            if not backend.exact_zeros or not (backend.lazy or check.holds(tolerance)):
-                check = cleaned(program, check, tolerance)
             feasible = check.violation <= max(tolerance, backend.tolerance)
             status: Status
             if check.holds(tolerance):
@@ -110,6 +114,12 @@ class Chooser:
             f"No checked solution: {'; '.join(rejected) or 'no backend takes this problem'}. "
             "`indefopt plugins` lists the backends that can be named instead."
         )
+
+
+def _checked(program: Program, result: Result, backend: Backend, tolerance: float) -> Certificate:
+    check = certify(program, result)
+    is_clean = backend.exact_zeros and (backend.lazy or check.holds(tolerance))
+    return check if is_clean else cleaned(program, check, tolerance)
 
 
 def _complaint(result: Result, check: Certificate, tolerance: float) -> str:

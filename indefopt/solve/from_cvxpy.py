@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from indefopt.base.arrays import Array
-from indefopt.base.component import Requirement
+from indefopt.base.component import Requirement, one_of
 from indefopt.base.errors import InputError, SolverError, unknown
 from indefopt.base.resources import threads
 from indefopt.model.program import StandardForm, Status
@@ -101,9 +101,14 @@ def run_cvxpy(problem: Any, solver: str, settings: Settings) -> tuple[Status, bo
     cp, solver = CVXPY.load(), solver.upper()
     if solver not in cvxpy_solvers():
         raise unknown("installed CVXPY solver", solver, cvxpy_solvers())
+    if solver in ("GLOP", "PDLP"):  # CVXPY would ignore any other option of these two.
+        for name in settings.options:
+            one_of(f"cvxpy:{solver} option", name, ("parameters_proto", "time_limit_sec"))
     options = _options(solver, settings) | settings.options
     try:
-        data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)
+        data, chain, inverse = problem.get_problem_data(
+            _without_bounds(solver, problem), solver_opts=options
+        )
     except cp.SolverError as error:
         raise SolverError(f"refuses: {error}") from error
     try:
@@ -121,6 +126,22 @@ def run_cvxpy(problem: Any, solver: str, settings: Settings) -> tuple[Status, bo
         return settings.timed("failed"), False
     found = problem.status in cp.settings.SOLUTION_PRESENT
     return settings.timed(STATUSES.get(problem.status, "failed")), found
+
+
+def _without_bounds(solver: str, problem: Any) -> Any:
+    """The solver, told to take bounds as rows.
+
+    For a solver that takes bounds CVXPY 1.10 infers some for atoms such as `pos`. They can be
+    wrong, and then so is the answer that it calls optimal.
+    """
+    from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
+
+    conic, quadratic = SOLVER_MAP_CONIC.get(solver), SOLVER_MAP_QP.get(solver)
+    interface = (quadratic or conic) if problem.is_qp() else (conic or quadratic)
+    if interface is None or not interface.BOUNDED_VARIABLES:
+        return solver
+    changes = {"BOUNDED_VARIABLES": False, "name": lambda _: f"{solver} (bounds as rows)"}
+    return type(solver, (type(interface),), changes)()
 
 
 def _options(solver: str, settings: Settings) -> dict[str, Any]:
@@ -147,10 +168,7 @@ def _options(solver: str, settings: Settings) -> dict[str, Any]:
 
 @cache
 def _reader() -> Any:
-    """A custom solver, which is CVXPY's way to give out a QP's arrays and take back a solution.
-
-    It takes bounds as rows: those that CVXPY 1.10 infers for `pos` can cut off the optimum.
-    """
+    """A custom solver, which is CVXPY's way to give out a QP's arrays and take back a solution."""
     from cvxpy.reductions.solution import Solution
     from cvxpy.reductions.solvers.qp_solvers.qp_solver import QpSolver
     from cvxpy.reductions.solvers.utilities import extract_dual_value, get_dual_values

@@ -68,9 +68,10 @@ class PyomoModel(Foreign):
         pairs = np.array([place[id(v)] for pair in goal.quadratic_vars for v in pair], int)
         products = np.array(goal.quadratic_coefs, float)
         half = sparse.csr_array((products, (pairs[::2], pairs[1::2])), (n, n))
+        lower, upper = _bounds(variables)
+        row_lower, row_upper = _bounds(self._rows) - np.array([r.constant for r in rows], float)
         form = StandardForm(
-            sense * linear[:1].toarray()[0], *_bounds(variables), linear[1:],
-            *(_bounds(self._rows) - np.array([row.constant for row in rows], float)),
+            sense * linear[:1].toarray()[0], lower, upper, linear[1:], row_lower, row_upper,
             sense * (half + half.T), sense * float(goal.constant),
         )  # fmt: skip
         reduction = Reduction(form, sense)

@@ -109,8 +109,10 @@ def _solve_dual(
     dual = _dual(lp, units, unit)
     if refusal := backend.refuses(dual):
         raise SolverError(refusal.reason)
-    warm = start and Result("optimal", _within(start, dual.upper, unit), -start.x / units)
+    warm = Result("optimal", _within(start, dual.upper, unit), -start.x / units) if start else None
     result = backend.solve(dual, settings, warm)
+    if result.status == "failed" and warm and backend.warm:  # The basis may have been to blame.
+        result = backend.solve(dual, settings, None)
     if result.x is None or result.duals is None:
         return None, result
     u = np.where(result.x < dual.upper, np.maximum(unit * result.x, 0), lp.penalty)

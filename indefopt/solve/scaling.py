@@ -1,4 +1,4 @@
-"""Bring a Program's numbers near one, where the absolute tolerances of general solvers suit them."""
+"""Bring a Program's numbers near one, where solvers' absolute tolerances suit them."""
 
 from dataclasses import dataclass, replace
 

@@ -91,6 +91,7 @@ class Pdlp(Backend):
         accuracy.eps_optimal_absolute = accuracy.eps_optimal_relative = settings.tolerance / 1000
         limits.iteration_limit = 200_000
         _configure("PDLP", parameters, settings.options)
+        reasons = import_module("ortools.pdlp.solve_log_pb2").TerminationReason
         lp, point = _pdlp_program(pdlp, form), point_of(form, start)
         # PDLP holds the GIL and cannot be cancelled, so it runs in stints of about a second.
         left, stint = limits.iteration_limit, max(5 * 10**8 // (form.A.nnz + 1000), 256)
@@ -104,7 +105,6 @@ class Pdlp(Backend):
                 initial.primal_solution, initial.dual_solution = point
             found = pdlp.primal_dual_hybrid_gradient(lp, parameters, initial)
             log, point = found.solve_log, (found.primal_solution, found.dual_solution)
-            reasons = import_module("ortools.pdlp.solve_log_pb2").TerminationReason
             name = reasons.Name(log.termination_reason).removeprefix("TERMINATION_REASON_")
             left, own_deadline = left - stint, max(own_deadline - log.solve_time_sec, 0)
             if name != "ITERATION_LIMIT" or left <= 0:

@@ -56,7 +56,9 @@ class Scs(Backend):
         sizes = {"z": cone.n_equal, "l": len(cone.b) - cone.n_equal}
         if not len(cone.b):  # SCS needs a row, so it gets 0 <= 1.
             data["A"], data["b"], sizes["l"] = sparse.csc_array((1, len(cone.cost))), np.ones(1), 1
-        solver = interruptibly(lambda: scs.SCS(data, sizes, **options | settings.options))
+        # SCS catches Ctrl-C. While it solves it then stops, but while it sets up it forgets.
+        options |= settings.options
+        solver = interruptibly(lambda: scs.SCS(data, sizes, **options), reclaim=True)
         if settings.deadline < np.inf:  # SCS does not count its set-up, and takes 0 as no limit.
             solver.update(time_limit_secs=max(settings.seconds_left(), 1e-9))
         point = point_of(form, start) if len(cone.b) else None
