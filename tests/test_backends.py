@@ -1,0 +1,460 @@
+"""Every backend against the others, and against each trap that its library is known to have."""
+
+import _thread
+import ctypes
+import re
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+import pytest
+from indefopt_backends import gurobi
+from indefopt_backends.highs import Highs
+from scipy.optimize import linprog
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
+
+from indefopt import IKFD, SVMCA, OneNormSVC, RobustSVC, SpectrumSVC
+from indefopt.api import (
+    Backend,
+    Dense,
+    InputError,
+    Model,
+    Requirement,
+    Result,
+    Settings,
+    SolverError,
+    certify,
+    interruptibly,
+    quadratic,
+)
+from indefopt.base.resources import using_threads
+from indefopt.io.export import programs_of
+from indefopt.learn.job import make_plan
+from indefopt.registry import installed
+from indefopt.solve.choice import Chooser
+from indefopt.testing import check_backend
+
+DIRECT_LP = ["highs", "glop", "pdlp", "scs", "clarabel", "gurobi"]
+LP = [*DIRECT_LP, "cvxpy:HIGHS", "cvxpy:SCS", "cvxpy:PDLP", "pyomo:highs"]
+DIRECT_QP = ["highs", "scs", "clarabel", "gurobi"]
+QP = [*DIRECT_QP, "cvxpy:CLARABEL", "cvxpy:OSQP", "cvxpy:GUROBI", "pyomo:highs"]
+ALL = list(dict.fromkeys(["native", *LP, *QP, "libsvm"]))
+METHODS = {
+    "one-norm": (OneNormSVC, {"C": 2}, LP),
+    "signed": (OneNormSVC, {"C": 2, "signed": True}, LP),
+    **{
+        name: (SpectrumSVC, {"C": 2, "spectrum": name}, [*QP, "libsvm"])
+        for name in ("clip", "flip", "shift", "square")
+    },
+    "ikfd": (IKFD, {}, QP),
+    "robust": (RobustSVC, {}, DIRECT_QP),
+    "svm-ca": (SVMCA, {}, DIRECT_QP),
+}
+
+
+def made(name):
+    backend = installed().make("backend", name)
+    if reason := backend.unavailable():
+        pytest.skip(reason)
+    return backend
+
+
+@cache
+def problem(m=60):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(m, 5))
+    y = np.sign(X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(0, 0.5, m))
+    return np.tanh(X @ X.T / 2 - 1), y
+
+
+def clipped(S):
+    values, vectors = np.linalg.eigh(S)
+    return vectors * np.maximum(values, 0) @ vectors.T
+
+
+@cache
+def reference(method):
+    kind, parameters, _ = METHODS[method]
+    return kind(**parameters, backend="native").fit(*problem())
+
+
+@cache
+def by_linprog(m, C):
+    S, y = problem(m)
+    A = np.hstack([y[:, None] * S * y, y[:, None], np.eye(m)])
+    bounds = [(0, None)] * m + [(None, None)] + [(0, None)] * m
+    return linprog(np.repeat([1, 0, C], [m, 1, m]), -A, -np.ones(m), bounds=bounds)
+
+
+def objective(model):
+    return model.solutions_[0].objective
+
+
+def one_norm(m=60, C=2):
+    return programs_of(OneNormSVC(C=C), *problem(m))[0]
+
+
+def dual_svm(m=60, C=2):
+    return programs_of(SpectrumSVC(C=C), *problem(m))[0]
+
+
+def taken_by(backend, m=60):
+    return dual_svm(m) if backend.refuses(one_norm(m)) else one_norm(m)
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_conforms_in_silence(name, capfd):
+    check_backend(made(name))
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("method", "name"), [(method, name) for method, case in METHODS.items() for name in case[2]]
+)
+def test_every_method_reaches_the_same_optimum(method, name, capfd):
+    (kind, parameters, _), tolerance = METHODS[method], made(name).tolerance
+    model = kind(**parameters, backend=name).fit(*problem())
+    (solution,) = model.solutions_
+    assert (solution.status, solution.backend) == ("optimal", name)
+    tolerance = max(tolerance, 1e-5 if solution.steps else 0)
+    assert solution.objective == pytest.approx(objective(reference(method)), rel=2 * tolerance)
+    assert abs(len(model.support_) - len(reference(method).support_)) <= 1
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("name", [*QP, "libsvm"])
+def test_a_nonconvex_problem_never_reaches_a_convex_solver(name):
+    made(name)
+    with pytest.raises(SolverError, match="not nonconvex-qp"):
+        SpectrumSVC(spectrum="none", backend=name).fit(*problem())
+
+
+@dataclass
+class Counting(Backend):
+    inner: Backend = None
+
+    def __post_init__(self):
+        self.tolerance, self.exact_zeros = self.inner.tolerance, self.inner.exact_zeros
+        self.sizes = []
+
+    def solve(self, program, settings, start):
+        self.sizes.append(program.n_rows * program.n_variables)
+        return self.inner.solve(program, settings, start)
+
+
+@pytest.mark.parametrize("name", [*DIRECT_LP, "cvxpy:HIGHS"])
+def test_generation_finds_the_optimum_from_a_few_small_problems(name):
+    backend, m = Counting(made(name)), 450
+    model = OneNormSVC(C=0.5, backend=backend, strategy="generate").fit(*problem(m))
+    best = by_linprog(m, 0.5)
+    assert objective(model) == pytest.approx(best.fun, rel=backend.tolerance)
+    assert len(model.support_) <= np.count_nonzero(best.x[:m]) + 2
+    assert len(backend.sizes) <= 20
+    assert max(backend.sizes) < m * m / 2
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e6])
+@pytest.mark.parametrize(
+    ("method", "name"),
+    [("one-norm", n) for n in DIRECT_LP] + [("clip", n) for n in [*DIRECT_QP, "libsvm"]],
+)
+def test_the_scale_of_the_kernel_does_not_matter(method, name, factor):
+    (S, y), tolerance = problem(), made(name).tolerance
+    model = METHODS[method][0](C=2 / factor, backend=name).fit(S * factor, y)
+    assert factor * objective(model) == pytest.approx(objective(reference(method)), rel=tolerance)
+
+
+@pytest.mark.parametrize("name", [*DIRECT_QP, "libsvm"])
+def test_a_large_C_is_not_biased_by_regularisation(name):
+    S, y = problem()
+    K = clipped(S)
+    svm = SVC(C=1e4, kernel="precomputed", tol=1e-9).fit(K, y)
+    z = svm.dual_coef_[0]
+    best = np.abs(z).sum() - z @ K[np.ix_(svm.support_, svm.support_)] @ z / 2
+    model = SpectrumSVC(C=1e4, backend=made(name)).fit(K, y)
+    assert objective(model) == pytest.approx(best, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", DIRECT_LP)
+def test_tiny_entries_are_no_trouble(name, capfd):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    S, y = np.exp(-20 * ((X[:, None] - X) ** 2).sum(axis=2)), problem()[1]
+    model = OneNormSVC(C=2, backend=made(name)).fit(S, y)
+    best = objective(OneNormSVC(C=2).fit(S, y))
+    assert objective(model) == pytest.approx(best, rel=made(name).tolerance)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("factor", [1, 1e6])
+def test_the_primal_qp_is_solved_under_auto_and_never_hangs_highs(factor):
+    made("clarabel")
+    S, y = problem(100)
+    K, m = clipped(S) * factor, Model()
+    beta, b = m.variable("beta", 100), m.variable("b")
+    m.require("margin", y * (Dense(K) @ beta + b) >= 1, penalty=2 / factor)
+    m.minimize(quadratic(beta, K, psd=True) / 2)
+    answer = Chooser(make_plan(["highs", "clarabel"])).solve(m.compile())
+    best = objective(SpectrumSVC(C=2).fit(S, y))
+    assert factor * answer.certificate.objective == pytest.approx(best, rel=1e-5)
+    assert Chooser(make_plan()).solve(m.compile()).backend == "clarabel"
+
+
+@pytest.mark.parametrize("name", DIRECT_LP)
+@pytest.mark.parametrize("strategy", ["whole", "generate"])
+def test_a_warm_path_reaches_the_cold_optimum(name, strategy):
+    chooser, tolerance = Chooser(make_plan(name, strategy=strategy)), made(name).tolerance
+    for C in (0.5, 4, 1):
+        found = chooser.solve(one_norm(C=C)).certificate.objective
+        assert found == pytest.approx(by_linprog(60, C).fun, rel=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("highs", {"simplex_iteration_limit": 3}),
+        ("gurobi", {"IterationLimit": 3}),
+        ("scs", {"max_iters": 30}),
+        ("pdlp", {"termination_criteria.iteration_limit": 200}),
+    ],
+)
+def test_a_start_saves_iterations(name, options):
+    backend, program = made(name), one_norm()
+    start = backend.solve(program, Settings(backend.tolerance / 100), None)
+    few = Settings(backend.tolerance, options=options)
+    assert backend.solve(program, few, None).status == "step_limit"
+    assert backend.solve(program, few, start).status == "optimal"
+
+
+@pytest.mark.parametrize("name", [*DIRECT_LP, "cvxpy:HIGHS", "cvxpy:SCS", "pyomo:highs"])
+def test_an_expired_clock_stops_the_solver_and_leaves_a_model(name):
+    assert made(name).solve(one_norm(200), Settings(deadline=0.0), None).status == "time_limit"
+    with pytest.warns(ConvergenceWarning, match="time_limit"):
+        model = OneNormSVC(C=2, backend=name, time_limit=1e-9).fit(*problem(200))
+    assert np.isfinite(model.decision_function(problem(200)[0])).all()
+
+
+def test_libsvm_keeps_a_point_at_the_time_limit():
+    program = dual_svm(200, C=1000)
+    result = made("libsvm").solve(program, Settings(deadline=0.0), None)
+    assert result.status == "time_limit"
+    assert certify(program, result).objective > 0
+
+
+@pytest.mark.parametrize("name", DIRECT_LP)
+@pytest.mark.parametrize(("upper", "status"), [(1, "infeasible"), (np.inf, "unbounded")])
+def test_infeasible_is_told_from_unbounded(name, upper, status):
+    m = Model()
+    x = m.variable("x", 2, lower=0, upper=upper)
+    m.require("enough", x.sum() >= 3)
+    m.maximize(x.sum())
+    with pytest.raises(SolverError, match=f"found the problem {status}"):
+        Chooser(make_plan(made(name))).solve(m.compile())
+
+
+@pytest.mark.parametrize("name", [*DIRECT_LP, "cvxpy", "pyomo"])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_no_solver_sees_nan_or_inf(name, value):
+    m = Model()
+    x = m.variable("x", 2, lower=0)
+    m.require("row", Dense(np.array([[1, value]])) @ x >= 1)
+    m.minimize(x.sum())
+    with pytest.raises(InputError, match="NaN or inf"):
+        Chooser(make_plan(made(name))).solve(m.compile())
+
+
+def test_highs_does_not_solve_the_part_of_a_model_that_it_accepted():
+    program = dual_svm()
+    with pytest.raises(SolverError, match="rejected the model"):
+        Highs().solve(replace(program, P=Dense(1e20 * program.P.dense())), Settings(), None)
+
+
+@dataclass
+class Fussy(Highs):
+    """Fails on every warm start."""
+
+    def solve(self, program, settings, start):
+        return Result("failed") if start else super().solve(program, settings, None)
+
+
+@dataclass
+class Lax(Highs):
+    """Is less accurate than it is asked to be."""
+
+    exact_zeros = False
+
+    def solve(self, program, settings, start):
+        result = super().solve(program, settings, None)
+        return replace(result, x=result.x * (1 - 10 * settings.tolerance))
+
+
+@pytest.mark.parametrize(("backend", "strategy"), [(Fussy(), "generate"), (Lax(), "whole")])
+def test_a_solver_gets_a_second_try(backend, strategy):
+    model = OneNormSVC(C=2, backend=backend, strategy=strategy).fit(*problem())
+    assert objective(model) == pytest.approx(by_linprog(60, 2).fun)
+
+
+def test_highs_changes_its_number_of_threads():
+    for number in (1, 2, 1):
+        with using_threads(number):
+            assert Highs().solve(one_norm(), Settings(), None).status == "optimal"
+
+
+@pytest.mark.parametrize(
+    ("name", "typo", "option", "good"),
+    [
+        ("highs", "presolv", "presolve", "on"),
+        ("glop", "use_scalling", "use_scaling", False),
+        ("pdlp", "num_thread", "num_threads", 1),
+        ("scs", "max_iter", "max_iters", 9000),
+        ("clarabel", "max_iters", "max_iter", 90),
+        ("gurobi", "Metod", "Method", 0),
+        ("libsvm", "shrinkin", "shrinking", False),
+        ("pyomo:highs", "presolv", "presolve", "on"),
+    ],
+)
+def test_a_rejected_option_is_an_input_error(name, typo, option, good):
+    backend = made(name)
+
+    def solve(**options):
+        return Chooser(make_plan(backend, options)).solve(taken_by(backend))
+
+    with pytest.raises(InputError, match=f"Did you mean '{option}'"):
+        solve(**{typo: good})
+    with pytest.raises(InputError, match=f"rejects the option {option}"):
+        solve(**{option: "banana"})
+    assert solve(**{option: good}).status == "optimal"
+
+
+@pytest.mark.parametrize(("name", "meant"), [("cvxpy:HIGS", "HIGHS"), ("pyomo:glpkk", "glpk")])
+def test_a_misspelt_solver_of_a_bridge_gets_a_suggestion(name, meant):
+    with pytest.raises(InputError, match=f"Did you mean '{meant}'"):
+        OneNormSVC(backend=made(name)).fit(*problem())
+
+
+def test_osqp_is_not_offered_for_lps():
+    with pytest.raises(SolverError, match="takes qp, not lp"):
+        OneNormSVC(backend=made("cvxpy:OSQP")).fit(*problem())
+
+
+def test_the_size_limit_of_gurobi_is_a_refusal():
+    made("gurobi")
+    if not gurobi._size_limited():
+        pytest.skip("this licence has no limit")
+    with pytest.raises(SolverError, match="size-limited licence here, for 200 variables"):
+        SpectrumSVC(backend="gurobi").fit(*problem(201))
+    assert SpectrumSVC(backend="gurobi").fit(*problem(200)).solutions_[0].status == "optimal"
+
+
+@pytest.mark.parametrize(
+    ("name", "extra"),
+    [("glop", "ortools"), ("pdlp", "ortools")]
+    + [(name, name) for name in ("scs", "clarabel", "gurobi", "cvxpy", "pyomo")],
+)
+def test_a_missing_backend_names_its_extra(name, extra, monkeypatch):
+    monkeypatch.setattr("indefopt.base.component.find_spec", lambda name: None)
+    with pytest.raises(InputError, match=re.escape(f"indefopt[{extra}]")):
+        OneNormSVC(backend=name).fit(*problem())
+
+
+def test_no_library_is_imported_before_use_and_ortools_may_come_before_highs():
+    made("glop")
+    script = """
+import sys
+from indefopt.registry import installed
+from indefopt.testing import check_backend
+assert not installed().broken
+assert not set("highspy ortools scs clarabel gurobipy cvxpy pyomo".split()) & set(sys.modules)
+check_backend("glop"), check_backend("highs")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_ctrl_c_cancels_the_solver_and_is_raised():
+    cancelled = Event()
+    with pytest.raises(KeyboardInterrupt):
+        interruptibly(lambda: (_thread.interrupt_main(), cancelled.wait(60)), cancelled.set)
+    assert cancelled.is_set()
+
+
+@pytest.mark.parametrize("name", ["highs", "glop", "clarabel", "gurobi"])
+def test_a_cancelled_solver_stops_short(name, monkeypatch):
+    backend = made(name)
+
+    def cancelling(run, cancel):
+        def until_done():
+            while not done.wait(0.001):
+                cancel()
+
+        done = Event()
+        cancel()
+        _thread.start_new_thread(until_done, ())
+        try:
+            return run()
+        finally:
+            done.set()
+
+    monkeypatch.setattr(import_module(type(backend).__module__), "interruptibly", cancelling)
+    try:
+        status = backend.solve(one_norm(450), Settings(), None).status
+    except KeyboardInterrupt:  # Gurobi would swallow it.
+        status = "interrupted"
+    assert status != "optimal"
+
+
+def test_ctrl_c_is_taken_back_from_code_that_ignores_it():
+    libc, over = ctypes.CDLL(None), Event()
+
+    def deaf():
+        libc.signal(signal.SIGINT, ctypes.c_void_p(signal.SIG_IGN))
+        for _ in range(50):
+            if over.wait(0.2):
+                break
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        interruptibly(deaf, over.set, reclaim=True)
+
+
+def test_an_interrupt_that_scs_swallows_is_raised(monkeypatch):
+    backend = made("scs")
+    monkeypatch.setattr("scs.SCS.solve", lambda *_: {"info": {"status_val": -5}})
+    with pytest.raises(KeyboardInterrupt):
+        OneNormSVC(backend=backend).fit(*problem())
+
+
+def test_auto_tries_native_then_highs_for_lps_and_clarabel_for_qps():
+    plan = make_plan()
+    assert plan.candidates(one_norm())[:2] == ["native", "highs"]
+    assert plan.candidates(dual_svm())[:2] == ["native", "clarabel"]
+
+
+def capabilities():
+    yield "| Backend | Extra | Takes | Tolerance | Warm start | Place under `auto` |"
+    yield "|---|---|---|---|---|---|"
+    backends = {
+        e.name: e.make for e in installed().entries("backend") if e.origin == "indefopt_backends"
+    }
+    for name, made in backends.items():
+        places = [
+            f"{kind} {1 + sum(b.rank.get(kind, np.inf) < rank for b in backends.values())}"
+            for kind, rank in made.rank.items()
+        ]
+        cells = [
+            f"`{name}`", (made.requires or Requirement("")).extra or "", ", ".join(made.solves),
+            f"{made.tolerance:.0e}".replace("e-0", "e-"), "yes" * made.warm, ", ".join(places),
+        ]  # fmt: skip
+        yield f"| {' | '.join(cells)} |"
+
+
+def test_the_table_of_capabilities_is_current():
+    table = "\n".join(capabilities())
+    page = (Path(__file__).parents[1] / "docs" / "backends.md").read_text()
+    assert f"\n\n{table}\n\n" in page, f"Put this table in docs/backends.md:\n{table}"
