@@ -7,7 +7,6 @@ if TYPE_CHECKING:
     from indefopt.base.errors import IndefoptError as IndefoptError
     from indefopt.learn.diagnosis import diagnose as diagnose
     from indefopt.learn.estimator import IndefiniteSVC as IndefiniteSVC
-    from indefopt.learn.storage import load as load
     from indefopt.learn.named import IKFD as IKFD
     from indefopt.learn.named import SVMCA as SVMCA
     from indefopt.learn.named import KreinSVC as KreinSVC
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from indefopt.learn.named import RobustSVC as RobustSVC
     from indefopt.learn.named import SpectrumSVC as SpectrumSVC
     from indefopt.learn.selection import IndefiniteSVCCV as IndefiniteSVCCV
+    from indefopt.learn.storage import load as load
     from indefopt.learn.transformer import SpectrumTransformer as SpectrumTransformer
 
 # Names load on first use, so that `indefopt --help` imports no numerical library.

@@ -3,7 +3,7 @@
 import pluggy
 
 from indefopt.base.arrays import EPS, Array, Index, compiled
-from indefopt.base.component import Requirement, count, finite, one_of, positive
+from indefopt.base.component import Requirement, count, finite, one_of, positive, switch
 from indefopt.base.errors import IndefoptError, InputError, SolverError, unknown
 from indefopt.base.resources import require_memory, thread_map, threads
 from indefopt.gram.formulation import Coupling, Formulation, Group

@@ -82,6 +82,13 @@ def count(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def switch(name: str, value: Any) -> bool:
+    """`value` as a bool. The text "false" is true to Python, so it is refused."""
+    if value not in (True, False):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
     """`value`, if it is one of `choices`."""
     if not isinstance(value, str) or value not in choices:

@@ -23,8 +23,7 @@ class MissingDependency(IndefoptError, ImportError):
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`: the nearest one, then all of them."""
     names = sorted(known)
-    nearest = get_close_matches(str(name), names, n=1) or get_close_matches(
-        str(name).lower(), names, n=1
-    )
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    by_case = {known_name.lower(): known_name for known_name in names}
+    nearest = get_close_matches(str(name).lower(), by_case, n=1)
+    hint = f" Did you mean {by_case[nearest[0]]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Known: {', '.join(names) or 'none'}.")

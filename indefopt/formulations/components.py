@@ -6,7 +6,6 @@ work is done in the eigenbasis U of K0, in which T = U G.
 """
 
 from collections.abc import Sequence
-from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -14,9 +13,9 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from indefopt.api import Array, Dense, Inner, LowRank, Matrix, Task
-import os
 
-EX = int(os.environ.get("EX", 30))
+SPARE = 30  # Eigenpairs kept beyond those that the components and the tasks can lift to the top.
+LOGIT = 12  # A weight is pushed no nearer to 0 or 1 than this logit.
 
 
 class Problem:
@@ -34,10 +33,11 @@ class Problem:
         self.rows = [Dense(self.U).view(task.subset, None) for task in tasks]
         self.n_positive = int(np.count_nonzero(self.values > 0))
         # Only the top of the spectrum carries weight. The rest enters the curvature as one lump.
-        self.n_top = d + EX + len(tasks)
+        self.n_top = d + SPARE + len(tasks)
         if not convex or self.gram.landmarks is not None or 3 * self.n_top > self.n_positive:
             self.n_top = self.n_positive
-        self.tau = 0.0
+        #: The smoothing's width, and columns added to U'Z that hold it to the last weights.
+        self.tau, self.push, self.last_gap = 0.0, np.empty((len(self.values), 0)), np.inf
 
     @cached_property
     def clipped(self) -> list[Array]:
@@ -86,51 +86,77 @@ def _top_of_low_rank_update(diagonal: Array, A: Array, t: int) -> tuple[Array, A
     return mu[::-1][:t], np.vstack([E[:head], Q @ E[head:]])
 
 
+def _balanced(x: Array, d: int) -> Array:
+    """The descending x, shifted so that its sigmoids sum to d."""
+    if x[d] < -600:
+        return x
+    return x - brentq(lambda at: expit(x[d:] - at).sum() - expit(at - x[:d]).sum(), -40, 40)
+
+
 class Components(Inner):
     def __init__(self, problem: Problem, point: Sequence[Array]) -> None:
-        self.problem = p = problem
+        self.problem, self.point = p, _ = problem, point
         self.c = np.column_stack([U.tdot(t.y * a) for U, t, a in zip(p.rows, p.tasks, point)])
+        self.pushed = np.hstack([self.c, p.push])
         if p.rho == np.inf:
             self.mu, self.G = p.values, np.diag(np.sqrt(p.values))
         else:
-            self.mu, self.G = p.eigenpairs(self.c)
+            self.mu, self.G = p.eigenpairs(self.pushed)
             self.constant = -p.rho * p.values[: p.d].sum()
         self.A = self.G.T @ self.c
-        p.tau = p.tau or 0.01 * self.mu[p.d - 1]
-        self._weigh()
-
-    def _weigh(self) -> None:
-        p, mu, d, tau = self.problem, self.mu, self.problem.d, self.problem.tau
-        top = mu[:d].sum()
-        self.w = np.ones(d)
+        p.tau = p.tau or 0.05 * self.mu[p.d - 1]
+        mu, d, tau = self.mu, p.d, p.tau
+        self.logits, smoothing = np.full(d, np.inf), 0.0
         if len(mu) > d:
-            x = (mu - (mu[d - 1] + mu[d]) / 2) / tau
-            x -= (
-                brentq(lambda at: expit(x[d:] - at).sum() - expit(at - x[:d]).sum(), -40, 40)
-                if x[d] > -600
-                else 0
-            )
-            self.w, spare = expit(x), expit(-x)
-            self.gap = tau * (spare[:d] @ x[:d] - self.w[d:] @ x[d:])
-            self.bias = tau * (np.logaddexp(0, -x[:d]).sum() + np.logaddexp(0, x[d:]).sum())
-        self.value = -np.sum(self.A**2) / 2 if p.rho == np.inf else -top - self.constant - self.bias
-        pulls = self.G @ (self.w[:, None] * self.A)
+            self.logits = x = _balanced((mu - (mu[d - 1] + mu[d]) / 2) / tau, d)
+            smoothing = tau * (np.logaddexp(0, -x[:d]).sum() + np.logaddexp(0, x[d:]).sum())
+        self.value = -mu[:d].sum() - self.constant - smoothing
+        if p.rho == np.inf:
+            self.value = -np.sum(self.A**2) / 2
+        self.w = w = expit(self.logits)
+        pulls = self.G @ (w[:, None] * self.A)
         self.gradient = [-t.y * U.dot(pull) for U, t, pull in zip(p.rows, p.tasks, pulls.T.copy())]
-        self.w1 = self.w * (1 - self.w) / tau
-        apart = mu[:, None] - mu
+
+        self.w1, apart = w * (1 - w) / tau, mu[:, None] - mu
         close = np.abs(apart) < 1e-6 * tau
-        self.O = np.where(close, self.w1, (self.w[:, None] - self.w) / np.where(close, 1, apart))
+        self.O = np.where(close, self.w1, (w[:, None] - w) / np.where(close, 1, apart))
         self._steps: list[Array | None] = [None] * len(p.tasks)
         self._dc, self._dA = np.zeros_like(self.c), np.zeros_like(self.A)
 
+    @cached_property
+    def _exact_sum(self) -> float:
+        p = self.problem
+        is_pushed = self.pushed.shape != self.c.shape
+        return (p.eigenpairs(self.c)[0] if is_pushed else self.mu)[: p.d].sum()
+
+    def exact(self) -> tuple[float, float]:
+        if len(self.mu) == self.problem.d:
+            return self.value + self.constant, 0.0
+        push = self.G.T @ self.pushed[:, self.c.shape[1] :]
+        attained = self.w @ (self.mu - (push**2).sum(axis=1) / 2)
+        return -self._exact_sum, max(self._exact_sum - attained, 0.0)
+
     def sharpened(self) -> Inner:
-        self.problem.tau /= 3
-        sharper = copy(self)
-        sharper._weigh()
-        return sharper
+        """Centre the smoothing on the present weights, as in the exponential multiplier method.
+
+        Shrinking tau alone would work too, but each time throw Newton's method far back.
+        """
+        p, gap = self.problem, self.exact()[1]
+        if gap > p.last_gap / 2:
+            p.tau /= 2
+        p.last_gap = gap
+        lifts = p.tau * (np.clip(self.logits, -LOGIT, LOGIT) - max(self.logits[-1], -LOGIT))
+        p.push = self._coordinates(lifts > 0) * np.sqrt(2 * lifts[lifts > 0])
+        return Components(p, self.point)
+
+    def _coordinates(self, which: Array) -> Array:
+        """U'V for some of the eigenvectors. V = M T / mu needs no inverse of K0."""
+        G, rho = self.G[:, which], self.problem.rho
+        MG = G if rho == np.inf else rho * G + self.pushed @ (self.pushed.T @ G) / 2
+        return MG / self.mu[which]
 
     def _bend(self, dA: Array, block: int) -> Array:
-        """The change in the block's column of diag(w) A, in the old eigenvectors, for a change dA."""
+        """How the block's column of diag(w) A changes with A, in the old eigenvectors."""
         a, da = self.A[:, block], dA[:, block]
         change = (self.A @ dA.T + dA @ self.A.T) / 2
         balance = self.w1 @ change.diagonal() / (self.w1.sum() or 1)
@@ -174,11 +200,8 @@ class Components(Inner):
     @cached_property
     def V(self) -> Array:
         """The components that have weight, as coefficients of the basis."""
-        p, live = self.problem, self.w > 1e-12
-        V = self.G[:, live]
-        if p.rho < np.inf:
-            V = p.rho * V + self.c @ self.A[live].T / 2
-        return p.gram.spectrum().lift(p.used) @ (V / self.mu[live])
+        p = self.problem
+        return p.gram.spectrum().lift(p.used) @ self._coordinates(self.w > 1e-12)
 
     def coef(self, block: int) -> Array:
         return self.V @ (self.w * self.A[:, block])[: self.V.shape[1]]

@@ -31,4 +31,4 @@ def automatic_C(task: Task) -> float:
     gram, noise = task.gram, 0.0
     if not gram.is_psd():
         noise = -np.minimum(gram.spectrum().values[:-1], 0).sum() / len(gram)
-    return 3 / (task.scale + 20 * noise)
+    return 3 / (task.scale + 20 * noise) / task.mean_weight

@@ -14,7 +14,8 @@ class Fisher(Formulation):
 
     Minimise beta'(N + ridge I)beta/2 - beta'(m+ - m-), where m+ and m- are the class means of the
     rows and N is their pooled covariance (Haasdonk and Pekalska 2008). The threshold lies midway
-    between the means.
+    between the means. Scores are log odds, so unequal weights of the classes shift them by the log
+    of their ratio.
     """
 
     ridge: float | str = "auto"
@@ -24,13 +25,16 @@ class Fisher(Formulation):
             ("scatter", task.rows.tobytes(), task.y.tobytes(), task.weight.tobytes()),
             lambda: _scatter(task),
         )
-        ridge = task.parameter("ridge", self.ridge, lambda: 0.2 * N.trace() / len(N) or task.scale**2)
+        ridge = task.parameter(
+            "ridge", self.ridge, lambda: 0.2 * N.trace() / len(N) or task.scale**2
+        )
         P = N.copy()
         P[np.diag_indices(len(P))] += ridge
         m = Model()
         beta = m.variable("beta", task.n_basis)
         m.minimize(quadratic(beta, P, psd=True) / 2 - (means[1] - means[0]) @ beta)
-        m.decision(coef=beta, intercept=-means.mean(axis=0) @ beta)
+        positive, negative = (task.weight[task.y == side].mean() for side in (1, -1))
+        m.decision(coef=beta, intercept=np.log(positive / negative) - means.mean(axis=0) @ beta)
         return m
 
     def grid(self, gram: Gram) -> dict[str, list[Any]]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from indefopt.api import Formulation, Gram, Model, Task, multiples
+from indefopt.api import Formulation, Gram, Model, Task, multiples, switch
 
 
 @dataclass
@@ -19,9 +19,9 @@ class OneNorm(Formulation):
     signed: bool = False
 
     def declare(self, task: Task) -> Model:
-        C = task.parameter("C", self.C, lambda: 2 / task.scale)
+        C = task.parameter("C", self.C, lambda: 2 / task.scale / task.mean_weight)
         m = Model()
-        if self.signed:
+        if switch("signed", self.signed):
             up, down = (m.variable(name, task.n_basis, lower=0) for name in ("up", "down"))
             coef, norm = up - down, up.sum() + down.sum()
         else:

@@ -44,9 +44,7 @@ class Robust(Formulation):
     def declare(self, task: Task) -> Saddle:
         one_of("rule", self.rule, ("bounded", "exact"))
         C = task.parameter("C", self.C, lambda: automatic_C(task))
-        rho = task.parameter(
-            "rho", self.rho, lambda: (C * task.weight) @ (C * task.weight) / task.scale
-        )
+        rho = task.parameter("rho", self.rho, lambda: np.sum((C * task.weight) ** 2) / task.scale)
         return Saddle(
             [dual_svm(task, C)], lambda point: _Clipped(task, rho, self.rule, point), tolerance=1e-6
         )

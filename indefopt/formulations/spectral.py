@@ -29,9 +29,10 @@ class Spectral(Formulation):
         return dual_svm(task, C, K, back, psd=self.spectrum != "none")
 
     def _automatic_C(self, task: Task) -> float:
-        if self.spectrum == "square":
-            return 50 / (task.scale**2 * len(task.gram))
-        return 0.5 / task.scale if self.spectrum in ("shift", "none") else automatic_C(task)
+        if self.spectrum in ("clip", "flip"):
+            return automatic_C(task)
+        unit = task.scale**2 * len(task.gram) / 50 if self.spectrum == "square" else 2 * task.scale
+        return 1 / unit / task.mean_weight
 
     def grid(self, gram: Gram) -> dict[str, list[Any]]:
         return {"C": multiples(0.03, 0.1, 0.3, 1, 3, 10, 100)}

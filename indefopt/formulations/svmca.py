@@ -16,6 +16,7 @@ from indefopt.api import (
     Task,
     count,
     multiples,
+    switch,
 )
 from indefopt.formulations.components import Components, Problem
 from indefopt.formulations.dual import dual_svm
@@ -41,7 +42,7 @@ class ComponentAnalysis(Formulation):
     def declare_group(self, tasks: Sequence[Task]) -> list[Saddle]:
         first, spectrum = tasks[0], tasks[0].gram.spectrum()
         d = first.parameters["n_components"] = self._dimension(first.gram, len(tasks))
-        C = first.parameter("C", self.C, lambda: 3 / first.scale)
+        C = first.parameter("C", self.C, lambda: 3 / first.scale / first.mean_weight)
         top = np.arange(len(spectrum.values)) < d
         pca = LowRank(
             Dense(np.ascontiguousarray(spectrum.vectors(top))), np.diag(spectrum.values[top])
@@ -52,7 +53,7 @@ class ComponentAnalysis(Formulation):
         ]
         size = sum(alpha @ alpha for alpha in start) / 2
         rho = first.parameter("rho", self.rho, lambda: 0.1 * size, infinite=True)
-        problem = Problem(tasks, rho, d, self.convex)
+        problem = Problem(tasks, rho, d, switch("convex", self.convex))
         outer = [dual_svm(task, C) for task in tasks]
         return [Saddle(outer, lambda point: Components(problem, point), start, self.convex)]
 
@@ -77,7 +78,7 @@ class ComponentAnalysis(Formulation):
         # A fold has fewer samples than the whole, and so fewer positive eigenvalues.
         available = 0.7 * np.count_nonzero(gram.spectrum().values > 0)
         return {
-            "n_components": [d for d in (2, 3, 5, 8, 13, 21, 34) if d <= available] or ["auto"],
+            "n_components": [d for d in (2, 3, 5, 8, 13, 21) if d <= available] or ["auto"],
             "rho": [np.inf, *multiples(10, 1, 0.1)],
             "C": multiples(0.1, 1, 10),
         }

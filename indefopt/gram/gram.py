@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.linalg import lapack
-from scipy.sparse.linalg import ArpackError, eigsh
+from scipy.linalg import blas, lapack
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from indefopt.base.arrays import EPS, Array, Index
 from indefopt.base.resources import require_memory, threads
@@ -31,6 +31,8 @@ class Gram:
     precision: Precision = field(default_factory=Precision)
     #: The Gram of the whole training set, if this one holds only some classes.
     whole: "Gram | None" = None
+    #: The profile, once it has been taken.
+    known: Profile | None = None
     memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -41,6 +43,10 @@ class Gram:
         if key not in self.memo:
             self.memo[key] = compute()
         return self.memo[key]
+
+    def release(self) -> None:
+        """Free all that is cached."""
+        self.memo.clear()
 
     def part(self, samples: Index) -> "Gram":
         """The Gram of some of the samples. Parts are worked on in parallel, and split the cache."""
@@ -76,9 +82,10 @@ class Gram:
         """The scale and symmetry of the whole training set."""
         if self.whole is not None:
             return self.whole.profile
-        part = representative(self.matrix)
-        is_all = part is self.matrix and self.landmarks is None
-        return self.cached("profile", lambda: profile(self.S if is_all else part))
+        if self.known is None:
+            part = representative(self.matrix)
+            self.known = profile(self.S if part is self.matrix and self.landmarks is None else part)
+        return self.known
 
     def dense(self, copies: float = 1) -> Array:
         """The whole matrix, for a job that will hold `copies` of that size."""
@@ -143,8 +150,5 @@ class Gram:
 
 def _symmetric_operator(K: Array) -> Any:
     """K as an operator that reads half of it, for a K that is known to be symmetric."""
-    from scipy.linalg.blas import dsymv
-    from scipy.sparse.linalg import LinearOperator
-
     by_columns = np.asfortranarray(K.T if K.flags.c_contiguous else K)
-    return LinearOperator(K.shape, lambda v: dsymv(1.0, by_columns, v), dtype=np.float64)
+    return LinearOperator(K.shape, lambda v: blas.dsymv(1.0, by_columns, v), dtype=np.float64)

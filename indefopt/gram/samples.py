@@ -22,7 +22,7 @@ def as_table(X: Any, remedy: str = "") -> Samples:
         table = X
     else:
         try:
-            table = np.asarray(X)
+            table = np.asarray(X.astype(float).filled(np.nan) if np.ma.isMaskedArray(X) else X)
             if table.dtype.kind not in "fiubc":
                 table = table.astype(np.float64)
         except (TypeError, ValueError) as error:
@@ -41,7 +41,12 @@ def as_table(X: Any, remedy: str = "") -> Samples:
             )
     if table.dtype not in (np.float32, np.float64):
         table = table.astype(np.float64)
-    return sparse.csr_array(table) if sparse.issparse(table) else table
+    if not sparse.issparse(table):
+        return table
+    table = sparse.csr_array(table)
+    if not table.has_canonical_format:
+        (table := table.copy()).sum_duplicates()
+    return table
 
 
 def require_finite(table: Samples, remedy: str = "Remove or replace it.") -> None:

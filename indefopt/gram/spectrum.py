@@ -1,4 +1,4 @@
-"""The eigenpairs of a training matrix, and the consistent map of new samples that goes with them."""
+"""The eigenpairs of a training matrix, and the map of new samples that goes with them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -23,6 +23,8 @@ class Task:
     rows: Index
     y: Array
     weight: Array
+    #: The mean weight in the whole training set, which an automatic C divides out.
+    mean_weight: float
     #: Solves a Model at once, for a formulation that needs a first answer to declare its own.
     solve: Callable[[Any], Solution]
     #: The numbers that `parameter` has given, for the record of the solution.

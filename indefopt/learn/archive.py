@@ -48,7 +48,7 @@ def _packed(value: Any, arrays: dict[str, Array]) -> Any:
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if isinstance(value, list):
+    if isinstance(value, list | range):
         return [_packed(item, arrays) for item in value]
     if isinstance(value, dict):
         return {"dict": [_packed(list(pair), arrays) for pair in value.items()]}
@@ -95,6 +95,10 @@ def _unpacked(value: Any, arrays: dict[str, Array]) -> Any:
     if kind in ("ragged", "objects"):
         items = np.split(content[0], content[1][:-1]) if kind == "ragged" else content
         return np.fromiter(items, object, len(items))
-    return {"array": arrays.__getitem__, "dict": dict, "bytes": bytes.fromhex, **_COLLECTIONS}[
-        kind
-    ](content)
+    if kind == "array":
+        return arrays[content]
+    return (
+        bytes.fromhex(content)
+        if kind == "bytes"
+        else (_COLLECTIONS | {"dict": dict})[kind](content)
+    )

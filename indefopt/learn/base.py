@@ -17,7 +17,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from indefopt.base.arrays import Array, Index
-from indefopt.base.component import count, positive
+from indefopt.base.component import count, positive, switch
 from indefopt.base.errors import IndefoptError, InputError
 from indefopt.base.progress import Progress
 from indefopt.base.resources import using_threads
@@ -61,9 +61,11 @@ class OnSimilarities(BaseEstimator):
             takes = as_similarity(self.similarity).takes
         except IndefoptError:  # Tags are read before `fit`, which is where this is reported.
             return tags
-        tags.input_tags.pairwise = takes == "matrix"
+        tags.input_tags.pairwise = takes == "matrix" and not getattr(
+            self.similarity, "by_name", False
+        )
         tags.input_tags.sparse = takes in ("matrix", "vectors")
-        tags.input_tags.allow_nan = self.preprocess is not None
+        tags.input_tags.allow_nan = tags.input_tags.string = self.preprocess is not None
         return tags
 
     def _source(self, X: Any) -> Source:
@@ -74,6 +76,10 @@ class OnSimilarities(BaseEstimator):
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return count("random_state", self.random_state, least=0)
+        if not isinstance(self.random_state, np.random.RandomState | None):
+            raise InputError(
+                f"random_state is a whole number, a RandomState or None; not {self.random_state!r}."
+            )
         return int(check_random_state(self.random_state).randint(2**31))
 
     def _threads(self) -> Any:
@@ -87,8 +93,8 @@ class OnSimilarities(BaseEstimator):
         """Keep what is needed to compare new samples with the training samples `support`."""
         self._lens, self.support_, self._samples = lens, support, samples
         self.similarity_ = lens.similarity
-        vars(self).pop("n_features_in_", None)
-        vars(self).pop("feature_names_in_", None)
+        for stale in {"n_features_in_", "feature_names_in_"} & set(vars(self)):
+            delattr(self, stale)
         if lens.width is not None:
             self.n_features_in_ = lens.width
             if lens.names is not None and all(isinstance(name, str) for name in lens.names):
@@ -136,10 +142,10 @@ class Classifier(ClassifierMixin, OnSimilarities):
             )  # fmt: skip
             y, sample_weight, groups = (aligned_labels(v, X) for v in (y, sample_weight, groups))
             targets = read_targets(y, source.n, sample_weight, self.class_weight, groups)
-            similarity = as_similarity(self.similarity)
+            switch("probability", self.probability)
             yield Job(
                 source,
-                similarity,
+                source.similarity,
                 targets,
                 plan,
                 self.coupling,
@@ -178,15 +184,18 @@ class Classifier(ClassifierMixin, OnSimilarities):
     @property
     def dual_coef_(self) -> Array:
         """(n_problems, n_support): scores = S(x, support_) @ dual_coef_.T + intercept_."""
+        self._require_fitted()
         return self._machine.coef
 
     @property
     def intercept_(self) -> Array:
+        self._require_fitted()
         return self._machine.intercept
 
     @property
     def solutions_(self) -> list[Solution]:
         """The status, objective, certified gap, backend and time of each solve."""
+        self._require_fitted()
         return self._machine.solutions
 
     def _scores(self, X: Any, finish: Callable[[Machine, Array], Array]) -> Array:
@@ -220,9 +229,13 @@ class Classifier(ClassifierMixin, OnSimilarities):
     def predict_log_proba(self, X: Any) -> Array:
         return np.log(self.predict_proba(X))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. As in `fit`, a Series indexed by names is matched to X by them."""
+        return super().score(X, aligned_labels(y, X), aligned_labels(sample_weight, X))
+
     def similarity_margin(self, X: Any, y: Any) -> Array:
         """y f(x) for each sample: its least over the binary problems that involve its class."""
-        scores, labels = self._scores(X, lambda _, scores: scores), np.asarray(y)
+        scores, labels = self._scores(X, lambda _, scores: scores), np.asarray(aligned_labels(y, X))
         if labels.shape != (len(scores),) or not np.isin(labels, self.classes_).all():
             raise InputError(
                 f"y must give each of the {len(scores)} samples one of {self.classes_}."

@@ -21,16 +21,15 @@ class Table:
     def __init__(self, X: Any, text_columns: list[int] | None = None) -> None:
         self.text: dict[int, Array] = {}
         if sparse.issparse(X) or (
-            getattr(X, "dtype", np.dtype("O")).kind in "fiub" and not text_columns
+            getattr(X, "dtype", np.dtype("O")).kind in "fiubc" and not text_columns
         ):
             self.numbers, self.shape = as_table(X), X.shape
             self.names = list(range(X.shape[1]))
             return
         import pandas as pd
 
-        if not isinstance(X, pd.DataFrame):
-            if (X := np.asarray(X, dtype=object)).ndim != 2:
-                as_table(X)  # Raises the error that explains the shape.
+        if not isinstance(X, pd.DataFrame) and (X := np.asarray(X, dtype=object)).ndim != 2:
+            as_table(X)  # Raises the error that explains the shape.
         frame = pd.DataFrame(X).infer_objects()
         self.shape, self.names = frame.shape, list(frame.columns)
         if text_columns is None:
@@ -38,7 +37,7 @@ class Table:
                 j for j, kind in enumerate(frame.dtypes) if not pd.api.types.is_numeric_dtype(kind)
             ]
         for j in (j for j in text_columns if j < frame.shape[1]):
-            self.text[j] = frame.iloc[:, j].astype("string").fillna("").to_numpy(dtype=object)
+            self.text[j] = _as_text(frame.iloc[:, j])
         rest = frame.iloc[:, [j for j in range(frame.shape[1]) if j not in self.text]]
         try:
             self.numbers = rest.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -46,6 +45,12 @@ class Table:
             raise InputError(
                 f"A column that held numbers in training now has text: {error}."
             ) from error
+
+
+def _as_text(column: Any) -> Array:
+    """Categories as text. A NaN turns a column of whole numbers into floats, so 1.0 is "1"."""
+    text = column.astype("string").fillna("").str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    return text.to_numpy(dtype=object)
 
 
 @dataclass
@@ -84,8 +89,8 @@ class Encoder:
             if (number := len(categories[-1])) > MAX_CATEGORIES or 20 < n == number:
                 raise InputError(
                     f"The text column {table.names[j]!r} has {number:,} different values in {n:,} "
-                    f"rows, so it is an id or free text (the limit is {MAX_CATEGORIES:,}). Drop it, "
-                    "or name it with --id-column."
+                    f"rows, so it is an id or free text (the limit is {MAX_CATEGORIES:,}). Drop "
+                    "it, or name it with --id-column."
                 )
         if not standardize:
             centre, spread = np.zeros(width), np.ones(width)

@@ -20,7 +20,7 @@ class OneMethod(Classifier):
         formulation = self._formulation()
         trained = job.train_one(rows, formulation)
         if final and self.probability:
-            trained.fold.gram.memo.clear()
+            trained.fold.gram.release()
             job.calibrate(trained, formulation, job.similarity)
         return trained
 

@@ -1,6 +1,6 @@
 """Splits for cross-validation."""
 
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,24 @@ def make_folds(cv: Any, targets: Targets, rows: Index, seed: int) -> list[tuple[
     A number gives shuffled folds, stratified by class, that keep each group together.
     """
     y, groups = targets.y[rows], None if targets.groups is None else targets.groups[rows]
-    if hasattr(cv, "split") and not isinstance(cv, str):
-        parts = cv.split(np.zeros(len(rows)), y, *([] if groups is None else [groups]))
-        return [(np.sort(rows[train]), rows[test]) for train, test in parts]
-    if not isinstance(cv, Integral | str | float | None):
-        return [(np.intersect1d(rows, train), np.intersect1d(rows, test)) for train, test in cv]
+    if not isinstance(cv, Real | str | None):
+        every = np.arange(len(targets.y))
+        try:
+            if hasattr(cv, "split"):
+                cv, every = (
+                    cv.split(np.zeros(len(rows)), y, *([] if groups is None else [groups])),
+                    rows,
+                )
+            parts = [
+                (np.intersect1d(rows, every[a]), np.intersect1d(rows, every[b])) for a, b in cv
+            ]
+        except (TypeError, ValueError, IndexError) as error:
+            raise InputError(
+                f"cv must be a number, a splitter or (train, test) pairs: {error}"
+            ) from error
+        if not parts:
+            raise InputError("cv gives no folds. Pass a number, or a list rather than a generator.")
+        return parts
     k, rng = count("cv", cv, least=2), np.random.default_rng(seed)
     if groups is None:
         order = np.lexsort((rng.random(len(y)), y))

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from indefopt.base.arrays import Array, Index
+from indefopt.base.component import finite
 from indefopt.base.errors import InputError
 
 MAX_CLASSES = 1000
@@ -59,7 +60,10 @@ def read_targets(
 def _labels(y: Any, n: int) -> Array:
     if y is None:
         raise InputError("Training requires y to be passed, but the target y is None.")
-    labels = np.asarray(y)
+    try:
+        labels = np.asarray(y)
+    except ValueError as error:
+        raise InputError(f"y should be a 1d array of labels, but: {error}") from error
     if labels.ndim == 2 and labels.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=5)
@@ -89,7 +93,10 @@ def _labels(y: Any, n: int) -> Array:
 
 
 def _weights(sample_weight: Any, n: int) -> Array:
-    weight = np.asarray(sample_weight, dtype=np.float64)
+    try:
+        weight = np.asarray(sample_weight, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight must hold numbers, but: {error}.") from error
     if weight.shape not in ((), (n,)):
         raise InputError(f"sample_weight has shape {weight.shape}, but X has {n} samples.")
     weight = np.broadcast_to(weight, n)
@@ -108,8 +115,8 @@ def _class_weights(class_weight: Any, classes: Array, totals: Array) -> Array:
     strangers = [label for label in class_weight if label not in names]
     if strangers and len(class_weight) - len(strangers) < len(names):
         raise InputError(f"class_weight names {strangers}, but the classes are {names}.")
-    weights = np.array([class_weight.get(label, 1.0) for label in names], dtype=np.float64)
-    if not (np.isfinite(weights) & (weights >= 0)).all():
+    weights = np.array([finite("A class_weight", class_weight.get(label, 1)) for label in names])
+    if (weights < 0).any():
         raise InputError(f"Each class_weight must be a number from 0 up, not {class_weight}.")
     return weights
 
@@ -122,6 +129,13 @@ def training_columns(X: Any, square: bool) -> tuple[Any, Array | None]:
     """A DataFrame's column names. A square one has its columns put in the order of its rows."""
     if not is_frame(X):
         return X, None
+    wide = (
+        square
+        and X.shape[0] < X.shape[1]
+        and not (is_unlabelled(X.index) and is_unlabelled(X.columns))
+    )
+    if wide and set(_keys(X.index)) <= set(_keys(X.columns)):
+        X = X.iloc[:, _positions(_keys(X.index), _keys(X.columns))]  # Some rows of a whole matrix.
     names = X.columns
     if square and X.shape[0] == X.shape[1] and not X.index.equals(names):
         rows, columns = _keys(X.index), _keys(names)
@@ -145,6 +159,11 @@ def aligned_labels(y: Any, X: Any) -> Any:
         rows, labelled = _keys(X.index), _keys(y.index)
         if len(set(rows)) == len(rows) == len(labelled) and set(rows) == set(labelled):
             return y.iloc[_positions(rows, labelled)]
+        if rows != labelled and not _is_numbered(y.index):
+            raise InputError(
+                "X and the Series that goes with it are indexed by different names. Give both the "
+                "same unique names, or pass its .to_numpy() to match them by position."
+            )
     return y
 
 
@@ -158,7 +177,7 @@ def aligned_columns(X: Any, names: Array | None, square: bool) -> Any:
     unique = len(set(columns)) == len(columns) and len(set(wanted)) == len(wanted)
     if wanted and unique and set(wanted) <= set(columns):
         return X.iloc[:, _positions(wanted, columns)]
-    if list(X.columns) == list(range(X.shape[1])):
+    if is_unlabelled(X.columns):
         return X
     if names is None:
         raise InputError(
@@ -182,6 +201,10 @@ def _keys(names: Any) -> list[str]:
 def _positions(wanted: list[str], present: list[str]) -> list[int]:
     at = {name: position for position, name in enumerate(present)}
     return [at[name] for name in wanted]
+
+
+def is_unlabelled(names: Any) -> bool:
+    return _is_numbered(names) and list(names) == list(range(len(names)))
 
 
 def _is_numbered(names: Any) -> bool:

@@ -85,7 +85,12 @@ class Job:
         scores, sides = [np.empty((0, len(codes)))], [np.empty((0, len(codes)))]
         for rows, held in make_folds(5, self.targets, trained.fold.rows, self.seed):
             if np.array_equal(np.unique(self.targets.y[rows]), trained.classes):
-                scores.append(self.train_one(rows, formulation, similarity).scores(held))
+                try:
+                    scores.append(self.train_one(rows, formulation, similarity).scores(held))
+                except InputError as error:
+                    raise InputError(
+                        f"Probabilities are calibrated on folds, and in one: {error}"
+                    ) from error
                 sides.append(codes.T[trained.classes.searchsorted(self.targets.y[held])])
         trained.machine.slopes = calibrate(np.vstack(scores), np.vstack(sides))
 
@@ -97,7 +102,12 @@ def choose_landmarks(landmarks: Any, rows: Index, y: Index | None, seed: int) ->
     if np.ndim(landmarks) == 1:
         listed = np.asarray(landmarks)
         chosen = np.flatnonzero(np.isin(rows, listed))
-        if listed.dtype.kind not in "iu" or not len(chosen):
+        if (
+            listed.dtype.kind not in "iu"
+            or not len(chosen)
+            or listed.min() < 0
+            or (y is not None and listed.max() >= len(y))
+        ):
             raise InputError("landmarks is a number, or a list of positions of training samples.")
         return chosen
     if count("landmarks", landmarks) >= len(rows):

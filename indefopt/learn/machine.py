@@ -38,7 +38,7 @@ class Machine:
         return sparse.csr_array(self.coef) if thin else self.coef
 
     def scores(self, S: Matrix, finish: Callable[[Array], Array] = np.asarray) -> Array:
-        """`finish` of the problems' scores, for the samples whose similarities to the support are S."""
+        """`finish` of the problems' scores, given the similarities S to the support."""
         return in_chunks(
             S, lambda block: finish((self._weights @ block.T).T + self.intercept), len(self.coef)
         )

@@ -51,7 +51,7 @@ def probabilities(machine: Machine, scores: Array) -> Array:
 
 
 def _coupled(wins: Array, codes: Array) -> Array:
-    """The p that minimises the sum over pairs of (r_ji p_i - r_ij p_j)^2 (Wu, Lin and Weng 2004)."""
+    """The p that minimises the sum of all (r_ji p_i - r_ij p_j)^2 (Wu, Lin and Weng 2004)."""
     n, k = len(wins), codes.shape[1]
     i, j, losses = codes.argmax(axis=1), codes.argmin(axis=1), 1 - wins
     system = np.zeros((n, k + 1, k + 1))

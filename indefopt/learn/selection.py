@@ -1,5 +1,6 @@
 """IndefiniteSVCCV: choose the method and its parameters by cross-validation."""
 
+import warnings
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, fields
@@ -8,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.exceptions import FitFailedWarning
 
 from indefopt.base.arrays import Array, Index
 from indefopt.base.errors import IndefoptError, InputError, unknown
@@ -39,7 +41,7 @@ class _Candidate:
 
 @dataclass(repr=False, eq=False)
 class IndefiniteSVCCV(Classifier):
-    """Tries methods, their parameters and the similarity's by cross-validation, and refits the best.
+    """Tries methods, their parameters and the similarity's on folds, and refits the best.
 
     `formulations` lists names or Formulations. `grid` maps parameter names, such as "C" or
     "similarity__gamma", to lists; without it each plugin's own scale-free grid is used, and with
@@ -83,6 +85,11 @@ class IndefiniteSVCCV(Classifier):
         means = np.nan_to_num(scores.mean(axis=1), nan=-np.inf)
         if np.isinf(means).all():
             raise errors[0] if errors else InputError("scoring gave NaN for every candidate.")
+        if errors and final:
+            message = (
+                f"{len(errors)} of {scores.size} fits failed, and score NaN. The first: {errors[0]}"
+            )
+            warnings.warn(message, FitFailedWarning, stacklevel=4)
         best = int(np.lexsort((-np.nan_to_num(margins.mean(axis=1)), -means.round(12)))[0])
         s, c = divmod(best, len(candidates))
         formulation, similarity = candidates[c].formulation, similarities[s]
@@ -178,13 +185,15 @@ class IndefiniteSVCCV(Classifier):
     @property
     def best_estimator_(self) -> IndefiniteSVC:
         """The chosen model on its own. It is what `save` writes."""
+        self._require_fitted()
         shared = {field.name: getattr(self, field.name) for field in fields(Classifier)}
-        best = IndefiniteSVC(self._best[0], **shared | {"similarity": self._best[1]})
+        shared["similarity"] = self._best[1]
+        best = IndefiniteSVC(self._best[0], **shared)
         best._adopt(self._machine, self._lens, self._samples, self.classes_, self.n_samples_)
+        best.metadata_ = self.metadata_
         return best
 
     def save(self, path: Any, metadata: dict[str, Any] | None = None) -> None:
-        self._require_fitted()
         self.best_estimator_.save(path, metadata)
 
 

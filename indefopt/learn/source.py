@@ -13,12 +13,12 @@ from indefopt.base.errors import InputError
 from indefopt.gram.audit import audit_distances, audit_similarities
 from indefopt.gram.computed import Computed, Conversion, checked
 from indefopt.gram.gram import Gram
-from indefopt.gram.profile import Profile, profile, representative
+from indefopt.gram.profile import Profile, evenly, profile, representative
 from indefopt.gram.samples import Samples, as_objects, as_table, require_finite
 from indefopt.gram.similarity import Converted, Dissimilarity, Similarity
 from indefopt.gram.spectrum import Precision
 from indefopt.learn.encoding import PREPROCESSING, Encoder, Table
-from indefopt.learn.inputs import aligned_columns, training_columns
+from indefopt.learn.inputs import aligned_columns, is_frame, training_columns
 from indefopt.model.matrix import Matrix
 from indefopt.model.stored import Dense, Sparse, as_matrix
 from indefopt.registry import installed
@@ -66,10 +66,17 @@ class Lens:
     #: The columns that X must have, if it is a table, and their names if it had any.
     width: int | None
     names: Array | None
+    #: Whether training put the columns in another order, so that positions would be ambiguous.
+    reordered: bool = False
 
     def matrix(self, X: Any, support: Index, samples: Samples, owner: str) -> Matrix:
         """The similarities of X to the training samples `support`, which are `samples`."""
         precomputed = self.similarity.takes == "matrix"
+        if self.reordered and not is_frame(X):
+            raise InputError(
+                "The training matrix had its rows and columns in different orders, so columns "
+                "without names are ambiguous. Pass a DataFrame."
+            )
         X = aligned_columns(X, self.names, precomputed) if self.width else X
         if self.encoder is not None:
             table = Table(X, self.encoder.text_columns)
@@ -77,11 +84,12 @@ class Lens:
             X = self.similarity.prepare(self.encoder.apply(table))
         else:
             X = self.similarity.prepare(X)
+            if precomputed:
+                require_finite(X)
             if self.width:
                 self._require_width(X.shape, owner)
         if not precomputed:
             return self.converted(Computed(self.similarity, X, samples))
-        require_finite(X)
         return self.converted(as_matrix(X).view(None, support))
 
     def converted(self, raw: Matrix) -> Matrix:
@@ -135,7 +143,8 @@ class Source:
         self.cache_bytes, self.lazy, self.preprocess = cache_bytes, lazy, preprocess
         self._held: dict[str, tuple[Matrix, Profile]] = {}
         precomputed = similarity.takes == "matrix"
-        X, self.names = training_columns(X, precomputed)
+        given, (X, self.names) = X, training_columns(X, precomputed)
+        self.similarity, self.reordered = similarity, X is not given
         if preprocess is None:
             self.data = similarity.prepare(X)
         elif similarity.takes in ("vectors", "objects"):
@@ -171,13 +180,13 @@ class Source:
             sample = representative(training)
             stats = known if known and everything else profile(sample)
             similarity = similarity.calibrate(stats.mean_square, _largest(sample))
-        lens = Lens(similarity, encoder, self.width, self.names)
+        lens = Lens(similarity, encoder, self.width, self.names, self.reordered)
         rounding = np.finfo(samples.dtype).eps if similarity.takes == "matrix" else EPS
         gram = Gram(
             lens.converted(training), None, self.cache_bytes, Precision(float(rounding), double)
         )
         if known and gram.matrix is raw:
-            gram.memo["profile"] = known
+            gram.known = known
         return Fold(
             rows, lens, lens.converted(raw), None if similarity.takes == "matrix" else samples, gram
         )
@@ -187,7 +196,11 @@ class Source:
         measure = similarity.unconverted() if isinstance(similarity, Converted) else similarity
         worth_keeping = measure.costly and not self.lazy and 8 * self.n**2 <= self.cache_bytes
         if not (worth_keeping or measure.takes == "matrix"):
-            return Computed(measure, samples, samples), None
+            lazy = Computed(measure, samples, samples)
+            if getattr(measure, "check", False):
+                some = evenly(self.n, 32)
+                _audited(measure, lazy.take(some, some))
+            return lazy, None
         key = repr(measure)
         if key not in self._held or self.preprocess:
             values = measure.compute_square(samples)
@@ -209,7 +222,7 @@ def _audited(measure: Similarity, values: Samples) -> tuple[Matrix, Profile]:
         audit_distances(raw, stats)
     elif getattr(measure, "check", False):
         audit_similarities(raw, stats)
-    return Dense(raw.array, stats.mirrored) if isinstance(raw, Dense) else raw, stats
+    return Dense(values, stats.mirrored) if isinstance(raw, Dense) else raw, stats
 
 
 def _largest(S: Matrix) -> float:

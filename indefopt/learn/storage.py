@@ -3,6 +3,7 @@
 from contextlib import suppress
 from copy import copy
 from dataclasses import fields
+from numbers import Integral
 from os import PathLike
 from typing import Any
 
@@ -48,7 +49,7 @@ def save(model: Classifier, path: str | PathLike[str], metadata: dict[str, Any])
     described = {
         name: _described(_PLUGINS[name], params.pop(name)) for name in _PLUGINS if name in params
     }
-    if not isinstance(params["random_state"], int):
+    if not isinstance(params["random_state"], Integral):
         params["random_state"] = None
     machine, lens = model._machine, model._lens
     archive.write(
@@ -64,6 +65,7 @@ def save(model: Classifier, path: str | PathLike[str], metadata: dict[str, Any])
             "encoder": lens.encoder and vars(lens.encoder),
             "width": lens.width,
             "names": lens.names,
+            "reordered": lens.reordered,
             "samples": model._samples,
             "classes": model.classes_,
             "n_samples": model.n_samples_,
@@ -130,7 +132,7 @@ def _plugin(kind: str, described: Any, given: Any = None) -> Any:
     if given is None and name not in installed().names(kind):
         remedy = f"Pass it again: load(path, {kind}=...)."
         if name is not None:
-            remedy = f"Install the plugin that has {name!r}, or name its file with --plugin. Or: {remedy}"
+            remedy = f"Install the plugin {name!r}, or name its file with --plugin. Or: {remedy}"
         raise _Missing(
             f"The model's {kind} ({title}) is code, which model files do not hold. {remedy}"
         )
@@ -145,12 +147,13 @@ def _plugin(kind: str, described: Any, given: Any = None) -> Any:
 
 
 def _restored(stored: dict[str, Any], similarity: Any, coupling: Any) -> Classifier:
-    encoder = stored["encoder"] and Encoder(**stored["encoder"])
+    encoder = None if stored["encoder"] is None else Encoder(**stored["encoder"])
     lens = Lens(
         _plugin("similarity", stored["similarity"], similarity),
         encoder,
         stored["width"],
         stored["names"],
+        stored["reordered"],
     )
     machine = Machine(
         coupling=_plugin("coupling", stored["coupling"], coupling),
@@ -188,7 +191,7 @@ def _require_consistent(machine: Machine, lens: Lens, samples: Any, classes: Any
     if machine.components is not None:
         shapes.append((machine.components, (len(support), machine.components.shape[1])))
     if lens.similarity.takes == "matrix":
-        sound = ((support >= 0) & (support < lens.width)).all()
+        sound = ((support >= 0) & (support < (lens.width or 0))).all()
     else:
         sound = samples.shape[0] == len(support)
         if len(support):

@@ -33,7 +33,7 @@ class _Solved:
 
 
 def split(coupling: Coupling, y: Index) -> list[Group]:
-    """The coupling's groups. Two classes are always one problem, in which the second is positive."""
+    """The coupling's groups. Two classes are always one problem, with the second positive."""
     if y.max() == 1:
         return [Group(np.array([[-1.0, 1.0]]), np.arange(len(y)))]
     return coupling.split(y)
@@ -41,12 +41,14 @@ def split(coupling: Coupling, y: Index) -> list[Group]:
 
 def tasks_of(group: Group, gram: Gram, y: Index, weight: Array, chooser: Chooser) -> list[Task]:
     """The group's tasks, given the Gram of its basis."""
+    if not len(gram.basis):
+        raise InputError(f"Some classes have no landmark. Use at least {y.max() + 1} landmarks.")
     tasks = []
     for number, code in enumerate(group.codes):
         signs = code[y[group.basis]].astype(np.float64)
         rows = np.flatnonzero(signs)
         solve = partial(_first_solution, chooser, -1 - number)
-        tasks.append(Task(gram, rows, signs[rows], weight[group.basis[rows]], solve))
+        tasks.append(Task(gram, rows, signs[rows], weight[group.basis[rows]], weight.mean(), solve))
     return tasks
 
 
@@ -121,7 +123,8 @@ def _solve_group(
     if len(solved.rules) != len(tasks) or shapes != {solved.basis.shape}:
         raise InputError(
             f"{type(formulation).__name__} must decide each of {len(tasks)} task(s) with "
-            f"{len(solved.basis)} coefficients (task.n_basis), but gave {len(solved.rules)} of shape {shapes}."
+            f"{len(solved.basis)} coefficients (task.n_basis), but gave "
+            f"{len(solved.rules)} of shape {shapes}."
         )
     return solved
 

@@ -14,7 +14,6 @@ from indefopt.gram.gram import Gram
 from indefopt.learn.base import OnSimilarities
 from indefopt.learn.job import choose_landmarks
 from indefopt.learn.machine import in_chunks
-from indefopt.learn.source import as_similarity
 from indefopt.model.stored import Dense
 
 
@@ -54,7 +53,7 @@ class SpectrumTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnS
         with self._threads():
             source = self._source(X)
             rows = np.arange(source.n)
-            fold = source.fold(as_similarity(self.similarity), rows)
+            fold = source.fold(source.similarity, rows)
             gram = fold.gram
             gram.landmarks = choose_landmarks(self.landmarks, rows, None, self._seed())
             fixed = repair(gram, self.spectrum) if self.n_components is None else None
@@ -81,8 +80,8 @@ class SpectrumTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnS
         )
         if not 0 < wanted <= available:
             raise InputError(
-                f"n_components={self.n_components!r}, but the repaired kernel has rank {available}. "
-                "Ask for fewer, or use another spectrum."
+                f"n_components={self.n_components!r}, but the repaired kernel has rank "
+                f"{available}. Ask for fewer, or use another spectrum."
             )
         order = np.argsort(-repaired, kind="stable")[:wanted]
         lift = spectrum.lift(np.isin(np.arange(len(values)), order))[

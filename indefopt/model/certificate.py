@@ -120,10 +120,16 @@ def _feasible_duals(p: Program, gradient: Array, u: Array) -> tuple[Array, Array
         mendable = gradient[wrong] * reduced[wrong] < 0
         shrink = 1 / (1 + (error[mendable] / np.abs(gradient[wrong[mendable]])).max(initial=0))
         u, reduced, error[mendable] = shrink * u, gradient - shrink * pull, 0
-    size = largest * np.linalg.norm(u) + np.abs(gradient[wrong]) + (p.P is not None) * np.abs(p.cost).max()
+    size = (
+        largest * np.linalg.norm(u)
+        + np.abs(gradient[wrong])
+        + (p.P is not None) * np.abs(p.cost).max()
+    )
     return u, reduced, float((error / size).max(initial=0))
 
 
 def _largest_entries(p: Program, rows: Index, columns: Index) -> Array:
     parts = pieces(columns, max(TILE // max(len(rows), 1), 1))
-    return np.concatenate([[], *(np.abs(p.A.take(rows, at)).max(axis=0, initial=0) for at in parts)])
+    return np.concatenate(
+        [[], *(np.abs(p.A.take(rows, at)).max(axis=0, initial=0) for at in parts)]
+    )

@@ -280,7 +280,7 @@ class Blocks(Matrix):
         for top, left, block in self.blocks:
             part, right = u[top : top + block.shape[0]], None
             if isinstance(block, Scaled):
-                block, part, right = block.base, times(block.left, part), block.right
+                part, right, block = times(block.left, part), block.right, block.base
             if block is not last[0] or not np.array_equal(part, last[1]):
                 last = (block, part, block.tdot(part))
             out[left : left + block.shape[1]] += times(right, last[2])

@@ -21,10 +21,6 @@ class Inner:
     gradient: Sequence[Array]
     #: A term that does not depend on the outer point. Keeping it apart keeps `value` accurate.
     constant: float = 0.0
-    #: For a smoothed minimum: the exact minimum less the smoothed one, and how far the minimiser
-    #: behind `gradient` is from attaining the exact one.
-    bias: float = 0.0
-    gap: float = 0.0
 
     def coef(self, block: int) -> Array:
         """The coefficients of the block's decision rule."""
@@ -41,6 +37,13 @@ class Inner:
     def coupling(self, block: int, steps: Sequence[Array]) -> Array | None:
         """The block's part of minus the whole Hessian times `steps`, if the blocks interact."""
         return None
+
+    def exact(self) -> tuple[float, float]:
+        """The whole minimum, and the gap to it of the minimiser behind `gradient`.
+
+        Override this and `sharpened` if `value` is a smoothed minimum.
+        """
+        return self.value + self.constant, 0.0
 
     def sharpened(self) -> "Inner":
         """The minimum at the same point with less smoothing, which later points keep."""

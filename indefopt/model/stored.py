@@ -25,7 +25,7 @@ class Dense(Matrix):
     """
 
     def __init__(self, array: Array, symmetric: bool = False) -> None:
-        """If the array is exactly `symmetric`, its columns are read as rows where that is faster."""
+        """If the array is exactly `symmetric`, columns are read as rows where that is faster."""
         if array.dtype not in (np.float32, np.float64):
             array = array.astype(np.float64)
         size, (short, long) = array.itemsize, sorted(array.strides)
@@ -126,8 +126,8 @@ def _sum_of_lines(flat: Array, lines: Index, places: Index, weights: Array) -> A
     span = places.max() + 1 - first
     if span > 6 * len(places):
         out = np.zeros(len(places))
-        for i in used:
-            line, weight = flat[lines[i] :], weights[i]
+        for n in range(len(used)):
+            line, weight = flat[lines[used[n]] :], weights[used[n]]
             for j in range(len(places)):
                 out[j] += weight * line[np.uint64(places[j])]
         return out
@@ -139,8 +139,8 @@ def _sum_of_lines(flat: Array, lines: Index, places: Index, weights: Array) -> A
         lc, ld = flat[lines[c] + first :], flat[lines[d] + first :]
         for j in range(span):
             total[j] += wa * la[j] + wb * lb[j] + wc * lc[j] + wd * ld[j]
-    for i in used[len(used) // 4 * 4 :]:
-        line, weight = flat[lines[i] + first :], weights[i]
+    for n in range(len(used) // 4 * 4, len(used)):
+        line, weight = flat[lines[used[n]] + first :], weights[used[n]]
         for j in range(span):
             total[j] += weight * line[j]
     return total[places - first]
@@ -164,8 +164,8 @@ def _along_lines(flat: Array, lines: Index, places: Index, weights: Array) -> Ar
             out[i] = total
         return out
     spread = np.zeros(span)
-    for j in used:
-        spread[places[j] - first] += weights[j]
+    for j in range(len(used)):
+        spread[places[used[j]] - first] += weights[used[j]]
     for i in range(len(lines)):
         line, total = flat[lines[i] + first :], 0.0
         for j in range(span):

@@ -14,9 +14,12 @@ class Precomputed(Similarity):
     """A ready-made similarity matrix, taken as it is.
 
     With `check`, a matrix that looks like distances, or has one triangle empty, is refused.
+    scikit-learn cannot cut a square DataFrame into folds. With `by_name` it is told to cut only
+    the rows, and the estimator picks the columns that they name.
     """
 
     check: bool = True
+    by_name: bool = False
 
     takes = "matrix"
     costly = False
@@ -24,7 +27,12 @@ class Precomputed(Similarity):
 
 @dataclass
 class Distance(Dissimilarity):
-    """A ready-made distance matrix."""
+    """A ready-made distance matrix.
+
+    `by_name` is as for Precomputed.
+    """
+
+    by_name: bool = False
 
     takes = "matrix"
     costly = False

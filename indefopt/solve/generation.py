@@ -56,7 +56,7 @@ Master: TypeAlias = Callable[[HingeLP, Vertex], Vertex | None]
 
 def generate(lp: HingeLP, master: Master, settings: Settings, start: Result | None) -> Result:
     """Solve `lp` through `master`. The point that comes back is always feasible."""
-    n_rows, n_columns = lp.A.shape
+    n_rows = len(lp.rhs)
     rng = np.random.default_rng(0)
     # Raising each right-hand side a little breaks ties, and costs only that share of the gap.
     noise = PERTURBATION * (np.abs(lp.rhs).max() or 1.0) * rng.uniform(0.25, 1, n_rows)
@@ -109,11 +109,8 @@ class _Rounds:
         per_cost = 1 / np.where(costless, np.inf, lp.cost)
         Ax = self.columns.dot(vertex.x)
         u = np.where(vertex.tight, np.minimum(vertex.u, lp.penalty), lp.penalty * (Ax < lp.rhs))
-        vertex, objective, stalls = (
-            replace(vertex, u=u, finished=False),
-            lp.objective(vertex.x, Ax),
-            0,
-        )
+        vertex = replace(vertex, u=u, finished=False)
+        objective, best, stalls = lp.objective(vertex.x, Ax), np.inf, 0
         while self.settings.seconds_left():
             pull = self.prices.at(vertex.u)
             excess = pull * per_cost - 1
@@ -125,10 +122,12 @@ class _Rounds:
             # While the objective stands still nothing is dropped, so the rounds cannot cycle.
             kept = self.pool if stalls else vertex.basic | costless
             excess[kept] = -np.inf
-            settled = vertex.finished and excess.max() <= 1e-9 and not self.crossed.any()
+            settled = (
+                stalls > 0 and vertex.finished and excess.max() <= 1e-9 and not self.crossed.any()
+            )
             if settled or stalls > MAX_STALLS:
                 return vertex, "optimal"  # As far as this arithmetic goes. The check decides.
-            k = np.count_nonzero(vertex.basic)
+            k = int(vertex.basic.sum())
             self.pool = kept.copy()
             self.pool[entering(excess, max(80, 6 * k // 5), self.rng)] = True
             self.width = max(3 * k + 150, 7 * self.width // 10, 10 * int(self.crossed.sum()))
@@ -136,8 +135,8 @@ class _Rounds:
             distance = np.where(needed, -1, np.abs(Ax - lp.rhs))
             if (found := self._round(vertex, Ax, objective, pull, distance)) is None:
                 return vertex, "failed" if self.settings.seconds_left() else "time_limit"
-            stalls = 0 if found[2] < objective * (1 - 1e-15) else stalls + 1
             vertex, Ax, objective = found
+            stalls, best = (0, objective) if objective < best * (1 - 1e-15) else (stalls + 1, best)
         return vertex, "time_limit"
 
     def _round(

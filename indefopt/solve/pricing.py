@@ -1,4 +1,4 @@
-"""The products with a hinge LP's matrix that generation keeps up to date, and the columns it adds."""
+"""The matrix products that generation keeps up to date, and its choice of columns."""
 
 import numpy as np
 

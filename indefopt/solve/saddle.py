@@ -9,7 +9,7 @@ from indefopt.base.arrays import Array
 from indefopt.base.errors import InputError
 from indefopt.model.certificate import Certificate, certify
 from indefopt.model.matrix import Diagonal, Matrix
-from indefopt.model.program import Program, Refusal, Result, Status
+from indefopt.model.program import Refusal, Result, Status
 from indefopt.model.saddle import Inner, Saddle
 from indefopt.model.stored import Dense
 from indefopt.model.views import balance_row
@@ -38,7 +38,7 @@ def solve_saddle(saddle: Saddle, chooser: Chooser, key: int = 0) -> SaddleAnswer
 
 
 class _Ascent:
-    """One run. The outer Programs minimise, so `slopes` are the gradients of minus the objective."""
+    """One run. The outer Programs minimise, so `slopes` are minus the objective's gradients."""
 
     def __init__(self, saddle: Saddle, chooser: Chooser, key: int) -> None:
         self.saddle, self.chooser, self.key = saddle, chooser, key
@@ -52,15 +52,17 @@ class _Ascent:
     def run(self) -> SaddleAnswer:
         point = list(self.saddle.start or map(self._nearest_to_zero, range(len(self.programs))))
         inner, steps, sweeps, previous = self.saddle.inner(point), 0, 2, np.inf
+        sharpen = True
         status: Status = "step_limit"
         while True:
             slopes = [p.cost - g for p, g in zip(self.programs, inner.gradient)]
             checks = [self._linearised(j, point[j], slopes[j]) for j in range(len(point))]
             outer_gap = sum(check.absolute_gap for check in checks)
+            minimum, inner_gap = inner.exact()
             # The size of the part that depends on the point: for an SVM, its dual value.
             size = abs(sum((p.cost + s) @ x for p, s, x in zip(self.programs, slopes, point))) / 2
-            gap = (outer_gap + inner.gap) / size if size else np.inf if outer_gap else 0.0
-            LOG.append((steps, sweeps, outer_gap / (size or 1), inner.gap / (size or 1)))
+            gap = (outer_gap + inner_gap) / size if size else np.inf if outer_gap else 0.0
+            LOG.append((steps, sweeps, outer_gap / (size or 1), inner_gap / (size or 1)))
             if gap <= self.tolerance and steps:
                 status = "optimal" if self.saddle.concave else "stationary"
                 break
@@ -69,14 +71,14 @@ class _Ascent:
                 break
             if steps >= (QUASI_NEWTON_STEPS if self.secants else NEWTON_STEPS):
                 break
-            if outer_gap < inner.gap and (sharper := inner.sharpened()) is not inner:
-                inner, previous = sharper, np.inf
+            if sharpen and outer_gap < 30 * inner_gap:
+                inner, previous, sharpen = inner.sharpened(), np.inf, False
                 continue
             # Interacting blocks need more sweeps when a step gains little.
-            sweeps = min(2 * sweeps, 32) if outer_gap > previous / 2 else sweeps
+            sweeps = min(2 * sweeps, 32) if outer_gap > previous / 2 else max(sweeps * 3 // 4, 2)
             accuracy = max(min(gap, 1) / 30, self.tolerance / 10)
             direction = self._direction(point, inner, slopes, sweeps, accuracy * size)
-            steps, previous = steps + 1, outer_gap
+            steps, previous, sharpen = steps + 1, outer_gap, True
             moved = self._line_search(point, inner, slopes, direction)
             if moved is None:
                 if accuracy <= self.tolerance / 10 and gap > self.tolerance:
@@ -85,7 +87,7 @@ class _Ascent:
             for j, secant in self.secants.items():
                 _bfgs(secant, moved[0][j] - point[j], inner.gradient[j] - moved[1].gradient[j])
             point, inner = moved
-        objective = self._value(point, inner) + inner.bias + inner.constant
+        objective = self._value(point, inner) - inner.value + minimum
         last = self.answers[0]
         return SaddleAnswer(
             status, objective, gap, steps, inner, checks, last.backend, last.rejected

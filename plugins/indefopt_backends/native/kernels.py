@@ -92,7 +92,10 @@ def long_step(
                 second = max(second, nearness[i])
         nearness[at], nearest[lane] = 0.0, second
         # A speed that is within the edge's `error`, or rounding error, of zero is no pivot.
-        if abs(edge[at]) * (1.0 if at < n_rows else size[basic[at - n_rows]]) > 2e-14 * largest + 30 * error:
+        if (
+            abs(edge[at]) * (1.0 if at < n_rows else size[basic[at - n_rows]])
+            > 2e-14 * largest + 30 * error
+        ):
             passed[count] = at
             count, left = count + 1, left - abs(edge[at]) * kink[at]
             if left <= 0:

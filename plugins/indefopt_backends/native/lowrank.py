@@ -49,11 +49,13 @@ def _proximal_step(
     F, rank = qp.K.factor, R.shape[1]
     w, target = np.zeros(rank), centre - reduced / stiffness
     NS[0] += 1
-    settled = None
+    settled: Array | None = None
     for _ in range(NEWTON_STEPS):
         z = np.clip(target, qp.lower, qp.upper)
         sides = np.sign(target - z)
-        if np.array_equal(sides, settled):  # Newton's step is exact on a quadratic piece.
+        if (
+            settled is not None and (sides == settled).all()
+        ):  # Newton's step is exact on a quadratic piece.
             return z
         if not settings.seconds_left():
             return None
@@ -67,7 +69,7 @@ def _proximal_step(
             hessian += rows.T @ rows
         step = -stiffness * np.linalg.solve(hessian, slope)
         along = (F.dot(R @ step[:-1]) + step[-1]) / stiffness
-        length = _exact_length(qp, target, along, stiffness, step[:-1] @ step[:-1], slope @ step)
+        length = _exact_length(qp, target, along, stiffness, np.sum(step[:-1] ** 2), slope @ step)
         w, target = w + length * step[:-1], target - length * along
         settled = sides if abs(length - 1) < 1e-3 or abs(slope @ step) < 1e-300 else None
     return None

@@ -18,7 +18,7 @@ class State(NamedTuple):
     rhs: Array
     penalty: Array
     cost: Array
-    #: The root mean square of each column, roughly.
+    #: The root mean square of each column.
     size: Array
     tight: Index
     basic: Index
@@ -67,10 +67,22 @@ def pivot(
         if not (exact or new):
             outcome = WORN
             break
-        last = long_step(s.edge[: w + k], w, s.values, s.positive, s.kink, s.size, s.basic, gain, error, passed, work)
+        last = long_step(
+            s.edge[: w + k],
+            w,
+            s.values,
+            s.positive,
+            s.kink,
+            s.size,
+            s.basic,
+            gain,
+            error,
+            passed,
+            work,
+        )
         if last < 0:
-            # A ray that rounding alone has made must not end the solve.
-            if gain > 1e3 * s.noise[n + k] * np.sqrt(s.norm[q]) and exact:
+            # Without a negative slope there is no ray, and this one is made by rounding.
+            if (cost < 0).any() or (cost[free] > 0).any():
                 outcome = UNBOUNDED
             s.noise[q], steps = np.inf, steps + 1
             continue
@@ -90,7 +102,10 @@ def pivot(
         j, i = s.basic[t], s.tight[t]
         x[j], is_basic[j] = s.values[w + t] if free[j] else max(s.values[w + t], 0.0), True
         u[i], is_tight[i] = min(max(-s.rate[n + t], 0.0), penalty[i]), True
-    by_row, by_column = (np.cumsum(is_tight) - 1)[s.tight[:k]], (np.cumsum(is_basic) - 1)[s.basic[:k]]
+    by_row, by_column = (
+        (np.cumsum(is_tight) - 1)[s.tight[:k]],
+        (np.cumsum(is_basic) - 1)[s.basic[:k]],
+    )
     inverse = np.empty((k, k))
     for t in range(k):
         for c in range(k):
@@ -114,6 +129,8 @@ def _state(
     )  # fmt: skip
     for i in range(w):
         s.kink[i] = penalty[i]
+        for j in range(n):
+            s.size[j] += A[i, j] * A[i, j]
         for c in range(k):
             s.AB[c, i] = A[i, columns[c]]
     for j in range(n):
@@ -132,9 +149,7 @@ def _state(
         combine(A, np.arange(line, w, SKETCH), signs[line:w:SKETCH].copy(), sketch[line, :n])
     # A weight counts too, in the units of its column, or a copy of a basic column has no length.
     for j in range(n):
-        for line in range(SKETCH):
-            s.size[j] += sketch[line, j] ** 2 / w
-        s.size[j] = np.sqrt(s.size[j])
+        s.size[j] = np.sqrt(s.size[j] / w)
         sketch[j % SKETCH, j] += 0.1 * signs[j] * s.size[j]
     for line in range(0, SKETCH, 2):
         _in_nonbasic_terms(s, k, sketch[line], sketch[line + 1], -1)
@@ -180,7 +195,9 @@ def _refresh(s: State, k: int, read_sides: bool) -> bool:
         for c in range(k):
             s.values[w + c] -= change[c]
     sizes = s.values[w : w + k] * s.size[s.basic[:k]]
-    feasible = not ((sizes < -1e-7 * (np.abs(sizes).sum() + first / max(k, 1))) & (s.kink[w : w + k] > 0)).any()
+    feasible = not (
+        (sizes < -1e-7 * (np.abs(sizes).sum() + first / max(k, 1))) & (s.kink[w : w + k] > 0)
+    ).any()
     for i in range(w if read_sides else 0):
         s.positive[i] = s.values[i] > 0
     for t in range(k):
@@ -199,7 +216,7 @@ def _refresh(s: State, k: int, read_sides: bool) -> bool:
             s.rate[n + t] += change[t]
     rounding = EPS * (np.abs(duals).sum() + np.abs(s.rate[n:]).sum())
     for j in range(len(s.noise)):
-        s.noise[j] = rounding * (s.size[j] if j < n else 1.0)
+        s.noise[j] = rounding * s.size[j] + 16 * EPS * abs(s.cost[j]) if j < n else rounding
     return quick and feasible
 
 
@@ -210,7 +227,7 @@ def _steepest(
     """The edge along which the cost falls most steeply, its direction, and its rate of fall."""
     best, steepness = -1, 0.0
     for j in range(len(rate)):
-        fall = max(-rate[j] - above[j], rate[j] + below[j]) - 1e-11 * abs(rate[j]) - noise[j]
+        fall = max(-rate[j] - above[j], rate[j] + below[j]) - noise[j]
         if fall * abs(fall) > steepness * norm[j]:
             best, steepness = j, fall * fall / (norm[j] + 1e-300)
     up, down = -rate[best] - above[best], rate[best] + below[best]
@@ -219,7 +236,7 @@ def _steepest(
 
 @compiled
 def _edge(s: State, k: int, q: int, sign: float, refine: bool) -> tuple[bool, float]:
-    """Find how the basic variables move with variable q. 
+    """Find how the basic variables move with variable q.
 
     Returns whether the tight rows stayed put without refinement, and how far they move after it.
     """
@@ -256,7 +273,7 @@ def _edge(s: State, k: int, q: int, sign: float, refine: bool) -> tuple[bool, fl
 
 @compiled
 def _rows(s: State, k: int, passed: Index, alpha: Array, shift: Array) -> None:
-    """The leaving variable's row of the tableau, and the shift in rates from the kinks before it."""
+    """The leaving variable's tableau row, and the shift in rates from the kinks before it."""
     (w, n), leaves = s.A.shape, passed[-1]
     for j in range(n):
         alpha[j] = shift[j] = 0.0
@@ -313,7 +330,12 @@ def _exchange(
         above[slot] = s.cost[slot]
     k += (q < n) + (leaves < w) - 1
     if q >= n:
-        s.tight[q - n], rate[q], above[q], s.norm[q] = s.tight[k], rate[n + k], above[n + k], s.norm[n + k]
+        s.tight[q - n], rate[q], above[q], s.norm[q] = (
+            s.tight[k],
+            rate[n + k],
+            above[n + k],
+            s.norm[n + k],
+        )
         for line in range(SKETCH):
             s.sketch[line, q] = s.sketch[line, n + k]
         for c in range(k + 1):

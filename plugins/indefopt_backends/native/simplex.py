@@ -20,24 +20,41 @@ REINVERSION = 4  # What a fresh inverse counts for, in pivots.
 
 def improve(lp: HingeLP, start: Vertex) -> Vertex | None:
     """Pivot from `start` for one round. None if the LP is unbounded."""
-    A, vertex, k = np.ascontiguousarray(lp.A.dense()), start, np.count_nonzero(start.basic)
+    A, vertex, k = np.ascontiguousarray(lp.A.dense()), start, int(start.basic.sum())
     budget = int(min(max(120, k), 1 + WORK_PER_CALL / (sum(A.shape) * (k + 1))))
     while True:
-        rows, columns, inverse = np.flatnonzero(vertex.tight), np.flatnonzero(vertex.basic), vertex.factor
+        rows, columns, inverse = (
+            np.flatnonzero(vertex.tight),
+            np.flatnonzero(vertex.basic),
+            vertex.factor,
+        )
         if inverse is None:
             rows, columns, inverse = _feasible_basis(A, lp, rows, columns)
         outcome, steps, x, u, basic, tight, inverse = pivot(
-            A, lp.rhs, lp.penalty, lp.cost, lp.free, rows, columns, inverse, vertex.factor is None, budget
+            A,
+            lp.rhs,
+            lp.penalty,
+            lp.cost,
+            lp.free,
+            rows,
+            columns,
+            inverse,
+            vertex.factor is None,
+            budget,
         )
         if outcome == UNBOUNDED:
             return None
-        vertex = Vertex(x, u, basic, tight, outcome == OPTIMAL, None if outcome == WORN else inverse)
+        vertex = Vertex(
+            x, u, basic, tight, outcome == OPTIMAL, None if outcome == WORN else inverse
+        )
         budget -= steps + REINVERSION
         if outcome != WORN or budget <= 0:
             return vertex
 
 
-def _feasible_basis(A: Array, lp: HingeLP, rows: Index, columns: Index) -> tuple[Index, Index, Array]:
+def _feasible_basis(
+    A: Array, lp: HingeLP, rows: Index, columns: Index
+) -> tuple[Index, Index, Array]:
     """The basis with the transposed inverse of B, less any column that it makes negative.
 
     That happens after a start from another problem, or when B is singular to working precision.
@@ -54,5 +71,8 @@ def _feasible_basis(A: Array, lp: HingeLP, rows: Index, columns: Index) -> tuple
         worst = bounded.argmin()
         if bounded[worst] >= -1e-9 * np.abs(weights).max():
             return rows, columns, inverse / size
-        rows, columns = np.delete(rows, np.abs(inverse[:, worst]).argmax()), np.delete(columns, worst)
+        rows, columns = (
+            np.delete(rows, np.abs(inverse[:, worst]).argmax()),
+            np.delete(columns, worst),
+        )
     return rows[:0], columns[:0], np.empty((0, 0))

@@ -4,10 +4,11 @@ Each round copies the block of the variables that are free or far from optimal, 
 within the processor's cache, and then updates the whole gradient from the variables that moved.
 """
 
+import os
+
 import numpy as np
 
 from indefopt.api import Array, BoxQP, Index, Result, Settings, Status, compiled
-import os
 
 W0 = int(os.environ.get("W0", 192))
 WF = float(os.environ.get("WF", 1.3))

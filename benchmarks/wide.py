@@ -1,0 +1,157 @@
+"""Every method on every kind of sample, from Python and the command line, at three sizes.
+
+The peer computes the same matrix with the same library, repairs it with `eigh` and runs SVC. No
+other library has the 1-norm SVM, IKFD or the max-min methods at such speed, so all methods are
+held to that one pipeline. The data is generated here, and no default was tuned on it.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_classification
+from sklearn.model_selection import GridSearchCV
+
+from benchmarks import peers
+from benchmarks.harness import race, report
+from indefopt import IndefiniteSVC, IndefiniteSVCCV, load
+from indefopt.api import Array
+from indefopt.similarities import DTW, LCS, Sigmoid
+from indefopt.studies.timing import measure
+
+METHODS = ("one-norm", "clip", "flip", "shift", "square", "nonconvex", "ikfd", "robust", "svm-ca")
+SIZES = (50, 200, 2000)
+FACTORS = (0.3, 1, 3)
+
+SCRIPT = """
+import pickle, sys, numpy as np, pandas as pd
+from sklearn.svm import SVC
+table = pd.read_csv(sys.argv[2])
+X = table.drop(columns="label").to_numpy()
+if sys.argv[1] == "fit":
+    pickle.dump(SVC(kernel="sigmoid", coef0=-1).fit(X, table["label"]), open(sys.argv[3], "wb"))
+else:
+    pd.DataFrame({"label": pickle.load(open(sys.argv[3], "rb")).predict(X)}).to_csv(sys.stdout)
+"""
+
+
+def _kinds(m: int) -> Iterator[tuple[str, Any, Callable[..., Array], Any, Any, Array]]:
+    """For each kind of sample: our similarity, the peer's, training and new samples, and labels."""
+    X, y = make_classification(2 * m, 24, n_informative=8, n_classes=3, class_sep=2, random_state=m)
+    sigmoid = Sigmoid().fit(X[:m])
+    S = sigmoid(X, X[:m])
+    yield "precomputed", "precomputed", lambda A, B=None: A, S[:m], S[m:], y[:m]
+    yield (
+        "vectors",
+        sigmoid,
+        lambda A, B=None: np.tanh(sigmoid.gamma * A @ (A if B is None else B).T - 1),
+        X[:m],
+        X[m:],
+        y[:m],
+    )
+    words = np.array(
+        ["".join("ACGT"[i] for i in np.digitize(row, [-1, 0, 1])) for row in X], object
+    )
+    yield "strings", LCS(), LCS(), words[:m], words[m:], y[:m]
+    series = X.cumsum(axis=1)
+    yield (
+        "series",
+        DTW(window=3),
+        lambda *sets: np.exp(-(DTW(window=3)(*sets) ** 2) / 500),
+        series[:m],
+        series[m:],
+        y[:m],
+    )
+
+
+def _seconds(function: Callable[[], Any], m: int) -> float:
+    return measure(function, repeats=2 if m < 1000 else 1).seconds
+
+
+def _ratios(m: int, folder: Path) -> Iterator[tuple[str, str, str, float]]:
+    for kind, similarity, by_hand, X, new, y in _kinds(m):
+        pipeline, file = peers.repaired_svc("flip"), folder / "model"
+        grid = GridSearchCV(peers.repaired_svc("flip"), {"svc__C": FACTORS}, cv=2)
+        peer = {
+            "fit": _seconds(lambda: pipeline.fit(by_hand(X), y), m),
+            "predict": _seconds(lambda: pipeline.predict(by_hand(new, X)), m),
+            "search": _seconds(lambda: grid.fit(by_hand(X), y), m),
+        }
+        file.write_bytes(pickle.dumps((pipeline, None if kind == "precomputed" else X)))
+        peer["load"] = _seconds(lambda: pickle.loads(file.read_bytes()), m)
+        for method in METHODS:
+            model = IndefiniteSVC(method, similarity=similarity)
+            values = {"ridge" if method == "ikfd" else "C": [f"{f}*auto" for f in FACTORS]}
+            search = IndefiniteSVCCV([method], values, cv=2, similarity=similarity)
+            ours = {
+                "fit": partial(model.fit, X, y),
+                "predict": partial(model.predict, new),
+                "search": partial(search.fit, X, y),
+                "load": partial(load, file),
+            }
+            for step, function in ours.items():
+                if step == "load":
+                    model.save(file)
+                yield method, kind, step, peer[step] / _seconds(function, m)
+
+
+def python() -> None:
+    for m in SIZES:
+        table = defaultdict(list)
+        with TemporaryDirectory() as folder:
+            for method, kind, step, ratio in _ratios(m, Path(folder)):
+                table[method, step].append(ratio)
+                table[kind, step].append(ratio)
+        means = pd.Series({key: geometric_mean(ratios) for key, ratios in table.items()})
+        print(f"\n## m = {m}: ratio to eigh + SVC, by method and by kind of sample\n")
+        print(means.unstack(sort=False).round(2).to_string(), flush=True)
+
+
+def cli() -> None:
+    def run(*arguments: Any) -> Callable[[], Any]:
+        command, one_thread = (
+            [sys.executable, *map(str, arguments)],
+            os.environ | {"OMP_NUM_THREADS": "1"},
+        )
+        return partial(subprocess.run, command, check=True, capture_output=True, env=one_thread)
+
+    def races(folder: Path) -> Iterator[Any]:
+        table, model, pickled = folder / "t.csv", folder / "m.npz", folder / "m.pickle"
+        for m in SIZES:
+            X, y = make_classification(m, 24, n_informative=8, class_sep=2, random_state=m)
+            pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(table, index=False)
+            for method in METHODS if m == SIZES[1] else METHODS[:1]:
+                fit = run(
+                    "-m",
+                    "indefopt",
+                    "fit",
+                    table,
+                    "--similarity",
+                    "sigmoid",
+                    "--method",
+                    method,
+                    "-o",
+                    model,
+                )
+                yield race(f"fit {method}, m={m}", fit, run("-c", SCRIPT, "fit", table, pickled))
+            yield race(
+                f"predict, m={m}",
+                run("-m", "indefopt", "predict", model, table),
+                run("-c", SCRIPT, "predict", table, pickled),
+            )
+
+    with TemporaryDirectory() as folder:
+        report("The command line, start to finish", "a scikit-learn script", races(Path(folder)))
+
+
+PARTS = (python, cli)

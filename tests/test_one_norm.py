@@ -1,0 +1,233 @@
+import _thread
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from indefopt_backends.native import Native, simplex
+from problems import blobs, one_norm_optimum, scores_of, sigmoid, split
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from indefopt import IndefiniteSVCCV, OneNormSVC
+from indefopt.api import Result, Settings, certify
+from indefopt.formulations import OneNorm
+from indefopt.similarities import RBF, Precomputed, Sigmoid
+
+KINDS = [
+    "sigmoid",
+    "duplicates",
+    "twins",
+    "ties",
+    "graph",
+    "constant",
+    "zero",
+    "asymmetric",
+    "wide",
+]
+
+
+def awkward(kind, n, seed):
+    rng = np.random.default_rng(seed)
+    X, y = blobs(n, seed=seed, features=8)
+    if kind in ("duplicates", "twins"):
+        X = X[rng.integers(0, n // 3 + 1, n)] + (kind == "twins") * 1e-8 * rng.normal(size=X.shape)
+    return y, {
+        "ties": np.round(X) @ np.round(X).T,
+        "graph": 1.0 * (rng.random((n, n)) < 0.05),
+        "constant": np.ones((n, n)),
+        "zero": np.zeros((n, n)),
+        "asymmetric": rng.normal(size=(n, n)),
+        "wide": rng.choice([-1, 1], (n, n)) * 10 ** rng.uniform(-8, 8, (n, n)),
+    }.get(kind, sigmoid(X, X))
+
+
+def fitted(S, y, **params):
+    return OneNormSVC(similarity=Precomputed(check=False), **params).fit(S, y)
+
+
+@settings(max_examples=80)
+@given(
+    st.sampled_from(KINDS[:-1]),
+    st.integers(2, 260),
+    st.floats(-2, 2),
+    st.booleans(),
+    st.integers(0, 99),
+)
+def test_native_highs_and_scipy_agree(kind, n, log_C, signed, seed):
+    y, S = awkward(kind, n, seed)
+    expected = one_norm_optimum(S, y, 10**log_C, signed)
+    for backend in ("native", "highs"):
+        (solution,) = fitted(S, y, C=10**log_C, signed=signed, backend=backend).solutions_
+        assert solution.objective == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("C", [1e-3, 1, 1e5])
+@pytest.mark.parametrize("scale", [1e-8, 1, 1e8])
+@pytest.mark.parametrize("kind", KINDS)
+def test_native_certifies_awkward_matrices_at_any_scale(kind, scale, C):
+    y, S = awkward(kind, 240, 1)
+    (solution,) = fitted(S * (1 if kind == "wide" else scale), y, C=C).solutions_
+    assert (solution.status, solution.backend) == ("optimal", "native")
+    assert solution.gap <= 1e-6
+
+
+def test_the_objective_is_that_of_the_stored_model():
+    S, y, _, _ = split(500)
+    model = OneNormSVC(C=8).fit(S, y)
+    margins = model.similarity_margin(S, y)
+    np.testing.assert_allclose(margins, (2 * y - 1) * scores_of(model, S)[:, 0])
+    total = np.abs(model.dual_coef_).sum() + 8 * np.maximum(1 - margins, 0).sum()
+    assert total == pytest.approx(one_norm_optimum(S, y, 8), rel=1e-7)
+    assert (np.sign(model.dual_coef_[0]) == 2 * y[model.support_] - 1).all()
+    assert np.abs(model.dual_coef_).min() > 1e-6 and len(model.support_) < 80
+
+
+def test_the_papers_bound_fails_where_the_corrected_one_holds():
+    S = np.array([[3.0, 2, 2, 4], [2, 4, 3, 0], [2, 3, 2, 0], [4, 0, 0, 0]])
+    y = np.array([1, 1, -1, -1])
+    model = OneNormSVC(C=10).fit(S, y)
+    np.testing.assert_allclose(model.solutions_[0].values["lam"], [6, 4, 0, 0])
+    assert model.intercept_ == pytest.approx([-25])
+    assert left_out_error(S, y, 10) == 1 == model.loo_bound_  # The paper's bound is 0.5.
+
+
+def left_out_error(S, y, C):
+    rest = [np.delete(np.arange(len(y)), i) for i in range(len(y))]
+    return np.mean(
+        [
+            fitted(S[np.ix_(r, r)], y[r], C=C).predict(S[[i]][:, r])[0] != y[i]
+            for i, r in enumerate(rest)
+        ]
+    )
+
+
+@given(st.integers(0, 10**6), st.sampled_from([2, 3]))
+def test_the_leave_one_out_bound_holds(seed, classes):
+    X, y = blobs(15, classes, seed)
+    S = np.exp(-0.2 * ((X[:, None] - X) ** 2).sum(axis=2))
+    assert left_out_error(S, y, 7.3) <= OneNormSVC(C=7.3).fit(S, y).loo_bound_
+
+
+def test_one_vs_one_is_a_binary_fit_for_each_pair():
+    S, y, rows, _ = split(90, classes=3)
+    scores = scores_of(OneNormSVC(C=4).fit(S, y), rows)
+    for column, pair in zip(scores.T, [(0, 1), (0, 2), (1, 2)]):
+        at = np.isin(y, pair)
+        binary = OneNormSVC(C=4).fit(S[at][:, at], y[at])
+        np.testing.assert_allclose(column, binary.decision_function(rows[:, at]), atol=1e-7)
+
+
+def test_every_way_to_hold_a_matrix_gives_one_optimum(tmp_path):
+    X, y = blobs(700)
+    S = sigmoid(X, X).astype(np.float32)
+    np.save(tmp_path / "S.npy", S)
+    expected = one_norm_optimum(S.astype(float), y, 2)
+    for held in (
+        S,
+        np.asfortranarray(S, float),
+        sparse.csr_array(S),
+        np.load(tmp_path / "S.npy", "r"),
+    ):
+        assert OneNormSVC(C=2).fit(held, y).solutions_[0].objective == pytest.approx(
+            expected, rel=1e-6
+        )
+    for similarity in (Sigmoid(0.3, -0.5), sigmoid):
+        lazy = OneNormSVC(C=2, similarity=similarity, cache_size=0.2).fit(X, y)
+        assert lazy.solutions_[0].objective == pytest.approx(expected, rel=1e-5)
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def test_fit_makes_no_copy_of_the_matrix_and_a_lazy_one_never_forms_it():
+    X, y = blobs(3000)
+    S = sigmoid(X, X)
+    OneNormSVC(C=1).fit(S[:500, :500], y[:500])
+    assert peak_bytes(lambda: OneNormSVC(C=1).fit(S, y)) < S.nbytes / 2
+    lazy = OneNormSVC(C=1, similarity="rbf", cache_size=5)
+    assert peak_bytes(lambda: lazy.fit(X, y)) < S.nbytes / 2
+
+
+def test_prediction_compares_with_the_support_only_and_in_chunks():
+    X, y = blobs(200)
+    shapes = []
+
+    def similarity(A, B):
+        shapes.append((len(A), len(B)))
+        return sigmoid(A, B)
+
+    model = OneNormSVC(similarity=similarity).fit(X, y)
+    assert shapes == [(200, 200)]  # A costly matrix is computed once.
+    shapes.clear()
+    model.predict(np.tile(X, (1000, 1)))
+    assert {width for _, width in shapes} == {len(model.support_)} and len(shapes) > 1
+
+
+def test_a_warm_path_reaches_the_cold_optima():
+    S, y, _, _ = split(300)
+    grid = {"C": [0.1, 1, 30, 2]}
+    path = IndefiniteSVCCV([OneNorm()], grid, cv=3, scoring="roc_auc").fit(S, y).cv_results_
+    cold = [
+        IndefiniteSVCCV([OneNorm()], {"C": [C]}, cv=3, scoring="roc_auc").fit(S, y).best_score_
+        for C in grid["C"]
+    ]
+    np.testing.assert_allclose(path["mean_test_score"], cold, atol=1e-3)
+
+
+def test_a_start_from_another_problem_does_no_harm():
+    from indefopt.api import Model
+
+    def program(seed):
+        S, y, _, _ = split(200, seed=seed)
+        m, sign = Model(), 2.0 * y - 1
+        lam, b = m.variable("lam", 200, lower=0), m.variable("b")
+        m.require("margin", sign * (S @ (sign * lam) + b) >= 1, penalty=5)
+        m.minimize(lam.sum())
+        return m.compile()
+
+    with Native().open(Settings()) as solver:
+        for seed in range(4):
+            result = solver.solve(program(seed))
+            assert isinstance(result, Result) and certify(program(seed), result).holds(1e-6)
+
+
+def test_a_time_limit_gives_a_usable_model_and_says_so():
+    X, y = blobs(3000)
+    with pytest.warns(ConvergenceWarning, match="time_limit"):
+        model = OneNormSVC(C=100, similarity=RBF(2.0), time_limit=0.02).fit(X, y)
+    assert model.solutions_[0].status == "time_limit" and model.solutions_[0].gap > 1e-6
+    assert model.predict(X).shape == y.shape
+
+
+@pytest.mark.parametrize("classes", [2, 6])
+def test_ctrl_c_stops_the_rounds(monkeypatch, classes):
+    calls, improve = [], simplex.improve
+
+    def interrupting(*arguments):
+        calls.append(1)
+        if len(calls) == 3:
+            _thread.interrupt_main()
+        return improve(*arguments)
+
+    X, y = blobs(2400, classes)
+    model = OneNormSVC(C=50, similarity=RBF(1.0), n_jobs=2)
+    monkeypatch.setattr(simplex, "improve", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert len(calls) < 15 * classes and not hasattr(model, "classes_")
+
+
+def test_landmarks_limit_the_prototypes():
+    S, y, _, _ = split(200)
+    allowed = np.arange(0, 200, 7)
+    model = OneNormSVC(C=3, landmarks=allowed).fit(S, y)
+    assert set(model.support_) <= set(allowed)
+    expected = one_norm_optimum(S * np.isin(np.arange(200), allowed), y, 3)
+    assert model.solutions_[0].objective == pytest.approx(expected, rel=1e-6)
