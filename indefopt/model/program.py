@@ -38,6 +38,7 @@ class Program:
     #: Where each named variable lies in x, and each named block among the rows.
     variables: dict[str, slice] = field(default_factory=dict)
     rows: dict[str, slice] = field(default_factory=dict)
+    views: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def n_variables(self) -> int:

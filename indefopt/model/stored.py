@@ -11,6 +11,9 @@ from indefopt.base.arrays import Array, Index, compiled
 from indefopt.model.matrix import Matrix, subset
 
 
+_NOTHING = np.frombuffer(b"")
+
+
 def as_matrix(value: Any) -> Matrix:
     if isinstance(value, Matrix):
         return value
@@ -60,6 +63,17 @@ class Dense(Matrix):
             _add_gathered(self.flat, rows * self.stride, columns, u, v, out, top, left)
         else:
             _add_gathered(self.flat, rows, columns * self.stride, u, v, out, top, left)
+
+    def lines(self, chosen: Index | None = None) -> tuple[Array, Array, Index, Index]:
+        """A square block of a symmetric matrix, for compiled code: (flat, whole, starts, places).
+
+        Entry (i, j) is `flat[starts[i] + places[j]]`. If the block is all of a float64 array then
+        `whole` is `flat` again, and its lines can be used as they lie. Otherwise it is empty.
+        """
+        starts, places = subset(self.rows, chosen) * self.stride, subset(self.columns, chosen)
+        is_whole = self.array is not None and len(places) == self.shape[1]
+        whole = self.flat if is_whole and self.flat.dtype == np.float64 else _NOTHING
+        return self.flat, whole, starts, places
 
     def _read_rows(self, rows: Index, columns: Index) -> bool:
         return self.by_rows and not (self.by_columns and len(columns) < len(rows))

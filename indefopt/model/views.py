@@ -1,12 +1,30 @@
 """Structure that a special solver can use, read from a Program's fields and never its names."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
+from typing import TypeVar
 
 import numpy as np
 
 from indefopt.base.arrays import Array
 from indefopt.model.matrix import Matrix, Scaled
 from indefopt.model.program import Program, Refusal
+
+
+View = TypeVar("View")
+
+
+def _remembered(read: Callable[[Program], View]) -> Callable[[Program], View]:
+    """The choice, the solver and the check each ask for a view, and it is read only once."""
+
+    @wraps(read)
+    def view(program: Program) -> View:
+        if read not in program.views:
+            program.views[read] = read(program)
+        return program.views[read]
+
+    return view
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +46,7 @@ class HingeLP:
         return float(self.cost @ x + self.penalty @ np.maximum(self.rhs - Ax, 0))
 
 
+@_remembered
 def as_hinge_lp(program: Program) -> HingeLP | Refusal:
     if program.P is not None:
         return Refusal("needs a linear objective")
@@ -63,6 +82,7 @@ class BoxQP:
     a: Array
 
 
+@_remembered
 def as_box_qp(program: Program) -> BoxQP | Refusal:
     if program.P is None:
         return Refusal("needs a quadratic objective")
@@ -76,6 +96,7 @@ def as_box_qp(program: Program) -> BoxQP | Refusal:
     return BoxQP(K, program.cost / a, program.row_lower[0], np.minimum(*ends), np.maximum(*ends), a)
 
 
+@_remembered
 def balance_row(program: Program) -> Array | Refusal:
     """The row's coefficients, if the feasible set is a finite box cut by one equality."""
     if program.n_rows != 1:

@@ -24,7 +24,7 @@ def descend(qp: BoxQP, z: Array, settings: Settings) -> tuple[Array, float, Stat
     stiffness = floor = 0.0
     for _ in range(ROUNDS):
         gradient = qp.q + qp.K.dot(z)
-        b, gap, violation, _ = survey(z, gradient, qp.lower, qp.upper, z)
+        b, gap, violation = survey(z, gradient, qp.lower, qp.upper)
         size = abs(z @ (gradient + qp.q)) / 2
         if gap <= 0.8 * settings.tolerance * size or violation <= 0:
             break
