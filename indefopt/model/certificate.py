@@ -104,10 +104,10 @@ def _feasible_duals(p: Program, gradient: Array, u: Array) -> tuple[Array, Array
     if len(free) == 1 and gradient[free[0]] == 0:
         terms = u * p.A.take(np.arange(p.n_rows), free)[:, 0]
         up, down = terms[terms > 0].sum(), -terms[terms < 0].sum()
-        if up != down:
+        if abs(up - down) > 32 * EPS * (up + down):
             u[terms > 0 if up > down else terms < 0] *= min(up, down) / max(up, down)
 
-    pull = p.A.tdot(u)
+    pull = p.prices.at(u)
     reduced = gradient - pull
     wrong = np.flatnonzero((no_ceiling & (reduced < 0)) | (no_floor & (reduced > 0)))
     wrong = wrong[np.abs(reduced[wrong]) > 1e-10 * np.abs(gradient[wrong])]

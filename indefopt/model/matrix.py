@@ -10,7 +10,7 @@ from scipy import sparse
 from indefopt.base.arrays import Array, Index
 from indefopt.base.resources import require_memory, stop_if_abandoned, thread_map
 
-TILE = 2**18  # Entries computed at a time: 2 MB stays in the processor's cache.
+TILE = 2**16  # Entries computed at a time: half a megabyte stays in the processor's cache.
 
 
 class Matrix(ABC):

@@ -1,6 +1,7 @@
 """A compiled problem, and what a solver says of it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 from indefopt.base.arrays import EPS, Array
 from indefopt.base.errors import InputError
 from indefopt.model.matrix import Matrix
+from indefopt.model.prices import Prices
 
 Status = Literal[
     "optimal", "stationary", "feasible", "time_limit", "step_limit",
@@ -47,6 +49,11 @@ class Program:
     @property
     def n_rows(self) -> int:
         return len(self.penalty)
+
+    @cached_property
+    def prices(self) -> Prices:
+        """A'u. Generation and the check share it, so a lazy A is passed over once, not twice."""
+        return Prices(self.A)
 
     def standard_form(self) -> "StandardForm":
         """The same problem in arrays, with a slack column for each side of each soft row.

@@ -9,6 +9,7 @@ import numpy as np
 
 from indefopt.base.arrays import Array
 from indefopt.model.matrix import Matrix, Scaled
+from indefopt.model.prices import Prices
 from indefopt.model.program import Program, Refusal
 
 
@@ -41,6 +42,8 @@ class HingeLP:
     free: Array
     #: -1 for each row that the Program writes as <=. Its duals are `flips * u`.
     flips: Array | float = 1.0
+    #: The Program's own A'u, if A is the Program's.
+    prices: Prices | None = None
 
     def objective(self, x: Array, Ax: Array) -> float:
         return float(self.cost @ x + self.penalty @ np.maximum(self.rhs - Ax, 0))
@@ -61,7 +64,9 @@ def as_hinge_lp(program: Program) -> HingeLP | Refusal:
     if program.cost[free].any() or (program.cost < 0).any():
         return Refusal("needs no cost on a free variable, and no negative cost")
     if at_least.all():
-        return HingeLP(program.A, program.row_lower, program.penalty, program.cost, free)
+        return HingeLP(
+            program.A, program.row_lower, program.penalty, program.cost, free, prices=program.prices
+        )
     flips = np.where(at_least, 1.0, -1.0)
     rhs = np.where(at_least, program.row_lower, -program.row_upper)
     return HingeLP(program.A.scaled(flips, None), rhs, program.penalty, program.cost, free, flips)

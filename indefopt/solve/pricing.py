@@ -1,29 +1,10 @@
-"""The matrix products that generation keeps up to date, and its choice of columns."""
+"""Generation's columns: the cache of those in use, and the choice of new ones."""
 
 import numpy as np
 
 from indefopt.base.arrays import Array, Index
 from indefopt.model.matrix import TILE, Matrix, pieces
 from indefopt.model.stored import Dense
-
-
-class Prices:
-    """A'u for a changing u, from only the rows whose dual changed."""
-
-    def __init__(self, A: Matrix) -> None:
-        self.A, self.u, self.pull = A, np.zeros(A.shape[0]), np.zeros(A.shape[1])
-        self._traffic = 0.0
-
-    def at(self, u: Array) -> Array:
-        change = u - self.u
-        self._traffic += np.abs(change).sum()
-        # Rounding error grows with all that was ever added, so start afresh once that dwarfs u.
-        if self._traffic > 64 * u.sum() or np.count_nonzero(change) >= np.count_nonzero(u):
-            self.pull, self._traffic = self.A.tdot(u), u.sum()
-        else:
-            self.pull = self.pull + self.A.tdot(change)
-        self.u = u
-        return self.pull
 
 
 class Columns:

@@ -66,7 +66,7 @@ class Generating(Backend):
             return found if result.status in ("optimal", "step_limit") else None
 
         failures: list[str] = []
-        result = generate(_hinge(program), master, settings, start)
+        result = generate(_hinge(program), master, settings, start, appetite=0.5)
         return replace(result, message="".join(failures[-1:]))
 
 

@@ -23,7 +23,8 @@ class State(NamedTuple):
     tight: Index
     basic: Index
     every: Index
-    #: H[t, c] is the inverse of B, transposed, and AB[c] is basic column c.
+    #: H[t, c] is the inverse of B, transposed, and AB[c] is basic column c. Their
+    #: rows are padded, so that vector loads are aligned.
     H: Array
     AB: Array
     #: For the w rows and then the basic columns: the value, its side of zero, the change of
@@ -122,7 +123,7 @@ def _state(
     s = State(
         A, rhs, penalty, cost, np.zeros(n),
         np.empty(room, np.intp), np.empty(room, np.intp), np.arange(room),
-        np.empty((room, room)), np.empty((room, w)),
+        np.empty((room, room + -room % 8)), np.empty((room, w + -w % 8)),
         np.zeros(w + room), np.ones(w + room, np.bool_), np.zeros(w + room), np.zeros(w + room),
         np.zeros(n + room), np.zeros(n + room), np.zeros(n + room), np.zeros(n + room),
         np.zeros((SKETCH, n + room)), np.zeros(n + room),

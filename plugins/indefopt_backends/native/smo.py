@@ -79,7 +79,9 @@ def _movable(
     found, n = np.empty(len(z), np.intp), 0
     for t in range(len(z)):
         found[n], reduced = t, gradient[t] - b
-        n += (z[t] < upper[t]) & (reduced <= violation / 2) | (z[t] > lower[t]) & (-reduced <= violation / 2)
+        n += (z[t] < upper[t]) & (reduced <= violation / 2) | (z[t] > lower[t]) & (
+            -reduced <= violation / 2
+        )
     return found[:n]
 
 
@@ -119,7 +121,11 @@ def _smo(
     diagonal, rises, falls = np.empty(n), np.empty(n, np.float32), np.empty(n, np.float32)
     size = 1e-100
     for t in range(n):
-        diagonal[t], rises[t], falls[t] = flat[starts[t] + places[t]], z[t] < upper[t], z[t] > lower[t]
+        diagonal[t], rises[t], falls[t] = (
+            flat[starts[t] + places[t]],
+            z[t] < upper[t],
+            z[t] > lower[t],
+        )
         size = max(size, abs(diagonal[t]), abs(flat[starts[0] + places[t]]))
     b, _, violation = survey(z, gradient, lower, upper)
     # Read back from an array, or the compiler turns each product with them into a division.
@@ -149,7 +155,11 @@ def _smo(
             b, gap, violation = survey(z, gradient, lower, upper)
             if violation <= goal or gap <= tolerance * abs(value):
                 break
-            if n > SMALL and iteration > 16 and len(_movable(z, gradient, lower, upper, b, violation)) < n / 2:
+            if (
+                n > SMALL
+                and iteration > 16
+                and len(_movable(z, gradient, lower, upper, b, violation)) < n / 2
+            ):
                 break
             above, check = b + violation, iteration + min(32 + iteration // 8, 400)
             if key <= INDEX:
