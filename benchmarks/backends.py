@@ -20,23 +20,15 @@ def _races(backend: str, m: int, problems: list[str]) -> Iterator[Race]:
             partial(model(strategy="generate").fit, S, y),
             warm_up=partial(model().fit, S[:50, :50], y[:50]),
         )
-        with warnings.catch_warnings(action="ignore"):
-            whole = measure(
-                partial(
-                    model(
-                        strategy="whole",
-                        time_limit=max(12 * ours.seconds, 10) if backend == "scs" else 90,
-                    ).fit,
-                    S,
-                    y,
-                )
-            )
-        yield Race(
-            problem,
-            ours.seconds,
-            whole.seconds,
-            stopped=whole.value.solutions_[0].status != "optimal",
-        )
+        if hasattr(by_hand, backend):
+            peer = measure(partial(getattr(by_hand, backend), S, y, PROBLEMS[problem], 90))
+            stopped = peer.value is None
+        else:
+            whole = model(strategy="whole", time_limit=max(8 * ours.seconds, 20))
+            with warnings.catch_warnings(action="ignore"):
+                peer = measure(partial(whole.fit, S, y))
+            stopped = whole.solutions_[0].status != "optimal"
+        yield Race(problem, ours.seconds, peer.seconds, stopped=stopped)
 
 
 def generation() -> None:

@@ -65,7 +65,7 @@ class ComponentAnalysis(Formulation):
                 'keeps negative ones, such as "flip" or "one-norm".'
             )
         if self.n_components == "auto":
-            return min(available, 8 + int(np.sqrt(8 * n_problems)))
+            return min(available, 16 + int(np.sqrt(8 * n_problems)))
         d = count("n_components", self.n_components)
         if d > available:
             raise InputError(
@@ -78,7 +78,7 @@ class ComponentAnalysis(Formulation):
         # A fold has fewer samples than the whole, and so fewer positive eigenvalues.
         available = 0.7 * np.count_nonzero(gram.spectrum().values > 0)
         return {
-            "n_components": [d for d in (2, 3, 5, 8, 13, 21) if d <= available] or ["auto"],
+            "n_components": [d for d in (2, 3, 5, 8, 13, 21, 34) if d <= available] or ["auto"],
             "rho": [np.inf, *multiples(10, 1, 0.1)],
             "C": multiples(0.1, 1, 10),
         }

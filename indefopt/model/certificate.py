@@ -43,16 +43,16 @@ def certify(program: Program, result: Result) -> Certificate:
     excess = np.maximum(np.maximum(p.row_lower - Ax, Ax - p.row_upper), 0)
     soft, half_xPx = np.isfinite(p.penalty), x @ Px / 2
     primal = p.cost @ x + half_xPx + p.penalty[soft] @ excess[soft]
-    violation = hard_excess = _relative_excess(p, x, np.where(soft, 0, excess))
 
     gradient = p.cost + Px
     a = balance_row(p)
     if isinstance(a, Refusal):
+        hard_excess = _relative_excess(p, x, np.where(soft, 0, excess))
         u, reduced, residual = _feasible_duals(p, gradient, u)
-        violation = max(violation, residual)
     else:
         u = np.array([best_multiplier(gradient, a, p.lower, p.upper, p.row_lower[0])])
-        reduced = gradient - u * a
+        reduced, residual = gradient - u * a, 0.0
+        hard_excess = float(excess[0] and excess[0] / (np.abs(a) @ np.abs(x) + excess[0]))
     bound = _least(u, p.row_lower, p.row_upper) + _least(reduced, p.lower, p.upper) - half_xPx
 
     # An optimum of zero is judged against the size of the terms that cancel in it.
@@ -60,7 +60,7 @@ def certify(program: Program, result: Result) -> Certificate:
     distance = float(abs(primal - bound))
     gap = distance / float(size) if size else 0.0
     objective = float(p.sense * (primal + p.offset))
-    return Certificate(x, u, objective, distance, gap, hard_excess, violation)
+    return Certificate(x, u, objective, distance, gap, hard_excess, max(hard_excess, residual))
 
 
 def best_multiplier(gradient: Array, a: Array, lower: Array, upper: Array, total: float) -> float:
@@ -74,7 +74,7 @@ def best_multiplier(gradient: Array, a: Array, lower: Array, upper: Array, total
     filled = np.cumsum((np.abs(a) * (upper - lower))[order])
     needed = total - np.minimum(a * lower, a * upper).sum()
     ends = filled.searchsorted(needed + 1e-12 * filled[-1] * np.array([-1, 1]))
-    return float(ratios[order[np.minimum(ends, len(a) - 1)]].mean())
+    return float(ratios[order[np.minimum(ends, len(a) - 1)]].sum() / 2)
 
 
 def _least(slope: Array, lower: Array, upper: Array) -> float:
@@ -111,6 +111,8 @@ def _feasible_duals(p: Program, gradient: Array, u: Array) -> tuple[Array, Array
     reduced = gradient - pull
     wrong = np.flatnonzero((no_ceiling & (reduced < 0)) | (no_floor & (reduced > 0)))
     wrong = wrong[np.abs(reduced[wrong]) > 1e-10 * np.abs(gradient[wrong])]
+    if not len(wrong):
+        return u, reduced, 0.0
     largest = _largest_entries(p, np.flatnonzero(u), wrong)
     terms = largest * np.abs(u).sum()
     # No arithmetic resolves a reduced cost below the rounding error of the sum that gives it.
@@ -130,6 +132,4 @@ def _feasible_duals(p: Program, gradient: Array, u: Array) -> tuple[Array, Array
 
 def _largest_entries(p: Program, rows: Index, columns: Index) -> Array:
     parts = pieces(columns, max(TILE // max(len(rows), 1), 1))
-    return np.concatenate(
-        [[], *(np.abs(p.A.take(rows, at)).max(axis=0, initial=0) for at in parts)]
-    )
+    return np.concatenate([np.abs(p.A.take(rows, at)).max(axis=0, initial=0) for at in parts])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from indefopt.base.arrays import Array, Index
+from indefopt.base.arrays import Array, Index, compiled
 from indefopt.base.resources import require_memory, stop_if_abandoned, thread_map
 
 TILE = 2**16  # Entries computed at a time: half a megabyte stays in the processor's cache.
@@ -248,8 +248,9 @@ class Blocks(Matrix):
             columns, column_order = np.unique(columns, return_inverse=True)
             return self.take(rows, columns)[np.ix_(row_order, column_order)]
         out = np.zeros((len(rows), len(columns)))
+        ones = np.ones(max(out.shape))
         for top, left, block, down, across in self._cut(rows, columns):
-            block.add_to(out, top, left, down, across, np.ones(len(down)), np.ones(len(across)))
+            block.add_to(out, top, left, down, across, ones[: len(down)], ones[: len(across)])
         return out
 
     def view(self, rows: Index | None, columns: Index | None) -> Matrix:
@@ -262,8 +263,8 @@ class Blocks(Matrix):
     def _cut(self, rows: Index, columns: Index) -> Iterator[tuple[int, int, Matrix, Any, Any]]:
         """For ascending indices: where each block lands, and which of its entries."""
         for top, left, block in self.blocks:
-            a, b = rows.searchsorted((top, top + block.shape[0]))
-            c, d = columns.searchsorted((left, left + block.shape[1]))
+            a, b = rows.searchsorted((top, top + block.shape[0])).tolist()
+            c, d = columns.searchsorted((left, left + block.shape[1])).tolist()
             if a < b and c < d:
                 yield a, c, block, rows[a:b] - top, columns[c:d] - left
 
@@ -295,5 +296,9 @@ class Blocks(Matrix):
         return total
 
 
+@compiled
 def _ascending(indices: Index) -> bool:
-    return not (indices[1:] < indices[:-1]).any()
+    for at in range(1, len(indices)):  # noqa: SIM110 (Numba has no generator expressions)
+        if indices[at] < indices[at - 1]:
+            return False
+    return True

@@ -12,7 +12,8 @@ class Columns:
 
     def __init__(self, A: Matrix, budget: float) -> None:
         n_rows, n_columns = A.shape
-        room = int(min(budget / (8 * n_rows), max(n_columns / 4, 256)))
+        small = n_rows * n_columns < 2**20  # Then reading a column costs less than keeping it.
+        room = 0 if small else int(min(budget / (8 * n_rows), max(n_columns / 4, 256)))
         self.A, self._rows = A, np.arange(n_rows)
         self._store = np.empty((room, n_rows))  # Pages that are never written cost nothing.
         self._stored = Dense(self._store)
@@ -20,7 +21,7 @@ class Columns:
         self._slot = np.full(n_columns + 1, -1)
 
     def dot(self, x: Array) -> Array:
-        used = np.flatnonzero(x)
+        used = x.nonzero()[0]
         if not 0 < len(used) <= len(self._held):
             return self.A.dot(x)
         new = used[self._slot[used] < 0]

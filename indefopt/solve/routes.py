@@ -66,7 +66,9 @@ class Generating(Backend):
             return found if result.status in ("optimal", "step_limit") else None
 
         failures: list[str] = []
-        result = generate(_hinge(program), master, settings, start, appetite=0.5)
+        # Rounds that start warm are cheap, so more and smaller ones pay.
+        appetite = 0.5 if self.backend.warm else 1
+        result = generate(_hinge(program), master, settings, start, appetite)
         return replace(result, message="".join(failures[-1:]))
 
 
