@@ -49,9 +49,8 @@ def memory() -> None:
         S, y = data.matrix(problem, 5000)
         tracemalloc.start()
         OneNormSVC(8).fit(S, y)
-        print(
-            f"{problem}, m=5000, C=8: peak beyond the matrix {tracemalloc.get_traced_memory()[1] / S.nbytes:.0%} of it"
-        )
+        share = tracemalloc.get_traced_memory()[1] / S.nbytes
+        print(f"{problem}, m=5000, C=8: peak beyond the matrix {share:.0%} of it")
         tracemalloc.stop()
 
 

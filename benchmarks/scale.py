@@ -15,7 +15,7 @@ from indefopt.studies.timing import Worker, measure
 
 THREADS = os.cpu_count() or 1
 HELD_OUT = 2000
-#: gamma, our C and SVC's C. A larger C gains neither more than 0.3 points on held-out samples.
+#: gamma, our C and SVC's C.
 SETS = {"magic": (0.1, 8, 8), "adult": (0.05, 1, 1), "letter": (0.2, 8, 8), "checker": (2.0, 1, 1)}
 
 
@@ -41,22 +41,19 @@ def _isolated(model: Any, name: str, m: int | None = None, threads: int = 1) -> 
 
 
 def lazy() -> None:
-    """One thread each, since SVC has no more."""
-    fits, predictions = [], []
+    """SVC uses one thread whatever it is given, so it is run once for both settings."""
+    fits: dict[int, list[Race]] = {1: [], THREADS: []}
+    predictions = []
     for name in data.available(SETS):
         gamma, C, peer_C = SETS[name]
-        ours = _isolated(OneNormSVC(C, similarity=RBF(gamma)), name)
         peer = _isolated(SVC(C=peer_C, gamma=gamma, cache_size=1000), name)
-        fits.append(
-            Race(
-                name,
-                ours[0],
-                peer[0],
-                f"accuracy {ours[2]:.1%} and {peer[2]:.1%}; {ours[3]:.2f} GB",
-            )
-        )
+        for threads in sorted(fits, reverse=True):
+            ours = _isolated(OneNormSVC(C, similarity=RBF(gamma)), name, threads=threads)
+            note = f"accuracy {ours[2]:.1%} and {peer[2]:.1%}; {ours[3]:.2f} GB"
+            fits[threads].append(Race(name, ours[0], peer[0], note))
         predictions.append(Race(name, ours[1], peer[1]))
-    report("1-norm SVM on a lazy RBF: fit", "SVC", fits)
+    for threads, races in fits.items():
+        report(f"1-norm SVM on a lazy RBF: fit, {threads} thread(s)", "SVC", races)
     report("1-norm SVM on a lazy RBF: predict", "SVC", predictions)
 
 
@@ -78,7 +75,8 @@ def landmarks() -> None:
         )
         print(
             f"{method.__name__}: m=100,000 in {large[0]:.1f} s and {large[3]:.2f} GB, "
-            f"{large[0] / small[0]:.1f} times m=10,000; at m=5,000 accuracy {few[2]:.1%}, exact {exact[2]:.1%}",
+            f"{large[0] / small[0]:.1f} times m=10,000; "
+            f"at m=5,000 accuracy {few[2]:.1%}, exact {exact[2]:.1%}",
             flush=True,
         )
 
@@ -99,9 +97,8 @@ def prediction() -> None:
         new = np.resize(X, (n, X.shape[1]))
         tracemalloc.start()
         models[0].predict(new)
-        print(
-            f"predicting {n:,}: peak {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB, of which labels {16 * n / 1e6:.0f}"
-        )
+        peak = tracemalloc.get_traced_memory()[1] / 1e6
+        print(f"predicting {n:,}: peak {peak:.0f} MB, of which labels {16 * n / 1e6:.0f}")
         tracemalloc.stop()
 
 

@@ -213,3 +213,14 @@ def test_landmarks_approximate_a_sigmoid_from_their_columns_alone():
     )
     assert sum(entries) <= 1100 * 100 + 32**2
     assert few.score(X[1000:], y[1000:]) > exact.score(X[1000:], y[1000:]) - 0.02
+
+
+def test_a_large_C_on_a_low_rank_kernel_matches_the_primal():
+    cp = pytest.importorskip("cvxpy")
+    X, y = blobs(100, features=2)[0], np.arange(100) // 3 % 2
+    w, b = cp.Variable(2), cp.Variable()
+    loss = cp.sum_squares(w) / 2e4 + cp.sum(cp.pos(1 - cp.multiply(2 * y - 1, X @ w + b)))
+    (solution,) = SpectrumSVC(1e4, backend="native").fit((X + 30) @ (X + 30).T, y).solutions_
+    assert solution.objective / 1e4 == pytest.approx(
+        cp.Problem(cp.Minimize(loss)).solve("CLARABEL"), rel=2e-6
+    )

@@ -22,7 +22,9 @@ def as_table(X: Any, remedy: str = "") -> Samples:
         table = X
     else:
         try:
-            table = np.asarray(X.astype(float).filled(np.nan) if np.ma.isMaskedArray(X) else X)
+            table = np.asarray(
+                np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else X
+            )
             if table.dtype.kind not in "fiubc":
                 table = table.astype(np.float64)
         except (TypeError, ValueError) as error:

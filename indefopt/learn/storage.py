@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from indefopt.base.component import Component
+from indefopt.base.component import Component, count
 from indefopt.base.errors import IndefoptError, InputError
 from indefopt.learn import archive, named
 from indefopt.learn.base import Classifier
@@ -153,7 +153,7 @@ def _restored(stored: dict[str, Any], similarity: Any, coupling: Any) -> Classif
         encoder,
         stored["width"],
         stored["names"],
-        stored["reordered"],
+        bool(stored["reordered"]),
     )
     machine = Machine(
         coupling=_plugin("coupling", stored["coupling"], coupling),
@@ -190,8 +190,10 @@ def _require_consistent(machine: Machine, lens: Lens, samples: Any, classes: Any
         shapes.append((machine.slopes, (2, problems)))
     if machine.components is not None:
         shapes.append((machine.components, (len(support), machine.components.shape[1])))
+    if lens.width is not None:
+        count("width", lens.width)
     if lens.similarity.takes == "matrix":
-        sound = ((support >= 0) & (support < (lens.width or 0))).all()
+        sound = bool(((support >= 0) & (support < (lens.width or 0))).all())
     else:
         sound = samples.shape[0] == len(support)
         if len(support):

@@ -10,7 +10,6 @@ from scipy import sparse
 from indefopt.base.arrays import Array, Index, compiled
 from indefopt.model.matrix import Matrix, subset
 
-
 _NOTHING = np.frombuffer(b"")
 
 

@@ -12,7 +12,6 @@ from indefopt.model.matrix import Matrix, Scaled
 from indefopt.model.prices import Prices
 from indefopt.model.program import Program, Refusal
 
-
 View = TypeVar("View")
 
 

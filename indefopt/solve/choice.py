@@ -112,7 +112,8 @@ class Chooser:
             return Answer(status, check, name, tuple(rejected))
         raise SolverError(
             f"No checked solution: {'; '.join(rejected) or 'no backend takes this problem'}. "
-            "`indefopt plugins` lists the backends that can be named instead."
+            "A lower C or a higher tol makes a problem easier, and `indefopt plugins` lists the "
+            "other backends."
         )
 
 

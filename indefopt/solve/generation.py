@@ -174,9 +174,9 @@ class _Rounds:
             if stalls > (0 if settled else MAX_STALLS):
                 return vertex, "optimal"  # As far as this arithmetic goes. The check decides.
             k = int(vertex.basic.sum())
-            self.pool[listed[entering(excess, int(self.appetite * max(80, 1.2 * k)), self.rng)]] = (
-                True
-            )
+            self.pool[
+                listed[entering(excess, int(self.appetite * max(80, 0.8 * k + 20)), self.rng)]
+            ] = True
             self.width = max(3 * k + 150, 2 * self.width // 3, 10 * int(self.crossed.sum()))
             needed = vertex.tight | self.crossed | (self.band & bool(stalls))
             distance = np.where(needed, -1, np.abs(Ax - lp.rhs))

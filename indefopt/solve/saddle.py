@@ -17,7 +17,6 @@ from indefopt.solve.choice import Answer, Chooser
 
 NEWTON_STEPS = 200
 QUASI_NEWTON_STEPS = 2000
-LOG = []
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,6 @@ class _Ascent:
             # The size of the part that depends on the point: for an SVM, its dual value.
             size = abs(sum((p.cost + s) @ x for p, s, x in zip(self.programs, slopes, point))) / 2
             gap = (outer_gap + inner_gap) / size if size else np.inf if outer_gap else 0.0
-            LOG.append((steps, sweeps, outer_gap / (size or 1), inner_gap / (size or 1)))
             if gap <= self.tolerance and steps:
                 status = "optimal" if self.saddle.concave else "stationary"
                 break
@@ -71,7 +69,8 @@ class _Ascent:
                 break
             if steps >= (QUASI_NEWTON_STEPS if self.secants else NEWTON_STEPS):
                 break
-            if sharpen and outer_gap < 30 * inner_gap:
+            blurred = outer_gap < 30 * inner_gap
+            if blurred and sharpen:
                 inner, previous, sharpen = inner.sharpened(), np.inf, False
                 continue
             # Interacting blocks need more sweeps when a step gains little.
@@ -81,9 +80,9 @@ class _Ascent:
             steps, previous, sharpen = steps + 1, outer_gap, True
             moved = self._line_search(point, inner, slopes, direction)
             if moved is None:
-                if accuracy <= self.tolerance / 10 and gap > self.tolerance:
-                    break
-                continue
+                if blurred or gap <= self.tolerance:
+                    continue
+                break
             for j, secant in self.secants.items():
                 _bfgs(secant, moved[0][j] - point[j], inner.gradient[j] - moved[1].gradient[j])
             point, inner = moved

@@ -1,20 +1,23 @@
 """The native backend: NumPy and Numba solvers for the structures that SVMs have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 from scipy import linalg
 
 from indefopt.api import (
+    Array,
     Backend,
     BoxQP,
+    Dense,
     HingeLP,
     LowRank,
     Program,
     Refusal,
     Result,
     Settings,
+    Status,
     as_box_qp,
     as_hinge_lp,
     generate,
@@ -45,13 +48,29 @@ class Native(Backend):
         if isinstance(view, HingeLP):
             return generate(view, simplex.improve, settings, start)
         if isinstance(view, BoxQP):
-            tall = isinstance(view.K, LowRank) and len(view.q) > 8 * len(view.K.core)
-            descend = lowrank.descend if tall else smo.descend
-            z, b, status = descend(view, smo.feasible(view, start), settings)
+            z, b, status = _descend(view, smo.feasible(view, start), settings, program.convex)
             return Result(status, z / view.a, np.array([b]))
         assert program.P is not None
         factor = linalg.cho_factor(program.P.dense().T, check_finite=False)
         return Result("optimal", linalg.cho_solve(factor, -program.cost), np.zeros(0))
+
+
+def _descend(qp: BoxQP, z: Array, settings: Settings, convex: bool) -> tuple[Array, float, Status]:
+    n = len(z)
+    if isinstance(qp.K, LowRank) and n > 8 * len(qp.K.core):
+        return lowrank.descend(qp, z, settings)
+    # SMO crawls on an ill-conditioned kernel with a large C. Once it has spent what Newton's
+    # method would, that takes over, and SMO then only finishes.
+    z, b, status = smo.descend(qp, z, settings, 4 * n**3 + 1e7 if convex else np.inf)
+    if status != "step_limit":
+        return z, b, status
+    K = qp.K.dense()
+    centred = K - K.mean(axis=0) - K.mean(axis=1, keepdims=True) + K.mean()
+    values, vectors = np.linalg.eigh(centred)
+    kept = values > 1e-14 * values[-1]
+    factors = LowRank(Dense(vectors[:, kept]), np.diag(values[kept]))
+    z = lowrank.descend(replace(qp, K=factors, q=qp.q + qp.total * K.mean(axis=1)), z, settings)[0]
+    return smo.descend(qp, z, settings)
 
 
 def _view(program: Program) -> HingeLP | BoxQP | Refusal:

@@ -39,6 +39,19 @@ def combine_two(M: Array, lines: Index, u: Array, v: Array, out_u: Array, out_v:
 
 
 @compiled
+def add_outer(M: Array, u: Array, v: Array) -> None:
+    """M += outer(u, v), in the corner of M that fits them, two rows at a time."""
+    for t in range(0, len(u) - 1, 2):
+        first, second, a, b = M[t], M[t + 1], u[t], u[t + 1]
+        for j in range(len(v)):
+            entry = v[j]
+            first[j] += a * entry
+            second[j] += b * entry
+    for j in range(len(v) * (len(u) % 2)):
+        M[len(u) - 1, j] += u[-1] * v[j]
+
+
+@compiled
 def dot_two(M: Array, u: Array, v: Array, out_u: Array, out_v: Array) -> None:
     """out_u = M u and out_v = M v, for the square corner of M that fits them."""
     k = len(u)

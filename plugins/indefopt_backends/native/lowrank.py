@@ -12,7 +12,6 @@ from indefopt_backends.native.smo import survey
 
 ROUNDS = 300
 NEWTON_STEPS = 60
-NS = [0, 0]
 
 
 def descend(qp: BoxQP, z: Array, settings: Settings) -> tuple[Array, float, Status]:
@@ -48,7 +47,6 @@ def _proximal_step(
     assert isinstance(qp.K, LowRank)
     F, rank = qp.K.factor, R.shape[1]
     w, target = np.zeros(rank), centre - reduced / stiffness
-    NS[0] += 1
     settled: Array | None = None
     for _ in range(NEWTON_STEPS):
         z = np.clip(target, qp.lower, qp.upper)
@@ -59,7 +57,6 @@ def _proximal_step(
             return z
         if not settings.seconds_left():
             return None
-        NS[1] += 1
         slope = np.append(w - R.T @ F.tdot(z - centre), qp.total - z.sum())
         free = np.flatnonzero(sides == 0)
         hessian = np.diag(np.append(np.full(rank, stiffness), 1e-9))

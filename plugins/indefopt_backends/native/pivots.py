@@ -5,7 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from indefopt.api import EPS, Array, Index, compiled
-from indefopt_backends.native.kernels import LANES, combine, combine_two, dot_two, long_step
+from indefopt_backends.native.kernels import (
+    LANES,
+    add_outer,
+    combine,
+    combine_two,
+    dot_two,
+    long_step,
+)
 
 OPTIMAL, UNFINISHED, UNBOUNDED, WORN = range(4)
 SKETCH = 16
@@ -128,12 +135,15 @@ def _state(
         np.zeros(n + room), np.zeros(n + room), np.zeros(n + room), np.zeros(n + room),
         np.zeros((SKETCH, n + room)), np.zeros(n + room),
     )  # fmt: skip
+    AB, size = s.AB, s.size
     for i in range(w):
-        s.kink[i] = penalty[i]
+        s.kink[i], line = penalty[i], A[i]
         for j in range(n):
-            s.size[j] += A[i, j] * A[i, j]
+            size[j] += line[j] * line[j]
+    for first in range(0, w, 16):  # In strips, so that reads and writes both stay in the cache.
         for c in range(k):
-            s.AB[c, i] = A[i, columns[c]]
+            for i in range(first, min(first + 16, w)):
+                AB[c, np.uint64(i)] = A[np.uint64(i), np.uint64(columns[c])]
     for j in range(n):
         s.above[j], s.below[j] = cost[j], cost[j] if free[j] else -np.inf
     for t in range(k):
@@ -146,17 +156,17 @@ def _state(
     sketch, signs = s.sketch, np.empty(max(w, n))
     for i in range(len(signs)):
         signs[i] = 1.0 - 2 * (i * i * 2654435761 >> 20 & 1)
-    for line in range(SKETCH):
-        combine(A, np.arange(line, w, SKETCH), signs[line:w:SKETCH].copy(), sketch[line, :n])
+    for at in range(SKETCH):
+        combine(A, np.arange(at, w, SKETCH), signs[at:w:SKETCH].copy(), sketch[at, :n])
     # A weight counts too, in the units of its column, or a copy of a basic column has no length.
     for j in range(n):
         s.size[j] = np.sqrt(s.size[j] / w)
         sketch[j % SKETCH, j] += 0.1 * signs[j] * s.size[j]
-    for line in range(0, SKETCH, 2):
-        _in_nonbasic_terms(s, k, sketch[line], sketch[line + 1], -1)
-    for line in range(SKETCH):
+    for at in range(0, SKETCH, 2):
+        _in_nonbasic_terms(s, k, sketch[at], sketch[at + 1], -1)
+    for at in range(SKETCH):
         for j in range(n + k):
-            s.norm[j] += sketch[line, j] ** 2
+            s.norm[j] += sketch[at, j] ** 2
     return s
 
 
@@ -226,11 +236,13 @@ def _steepest(
     rate: Array, above: Array, below: Array, noise: Array, norm: Array
 ) -> tuple[int, float, float]:
     """The edge along which the cost falls most steeply, its direction, and its rate of fall."""
-    best, steepness = -1, 0.0
+    key = 0  # A positive float's bits order as it does, so an integer maximum, which vectorises.
     for j in range(len(rate)):
-        fall = max(-rate[j] - above[j], rate[j] + below[j]) - noise[j]
-        if fall * abs(fall) > steepness * norm[j]:
-            best, steepness = j, fall * fall / (norm[j] + 1e-300)
+        up, down = -rate[j] - above[j], rate[j] + below[j]
+        fall = (up if up > down else down) - noise[j]
+        steepness = fall * fall / (norm[j] + 1e-300) if fall > 0 else 0.0
+        key = max(key, int(np.float64(steepness).view(np.int64)) >> 24 << 24 | j)
+    best = key & 0xFFFFFF if key >> 24 else -1
     up, down = -rate[best] - above[best], rate[best] + below[best]
     return best, 1.0 if up > down else -1.0, max(up, down)
 
@@ -317,10 +329,7 @@ def _exchange(
     moves[k] = sign if q < n else 0.0
     for t in range(k + 1):
         H[t, k] = H[k, t] = 0.0
-    for t in range(k + (leaves < w)):
-        factor = sign * alpha[n + t] / element
-        for c in range(k + 1):
-            H[t, c] += factor * moves[c]
+    add_outer(H, alpha[n : n + k + (leaves < w)] * (sign / element), moves)
     enters = w + k if q < n else s.tight[q - n]
     values[enters], positive[enters] = sign * step, sign > 0
     if q < n:

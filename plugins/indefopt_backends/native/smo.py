@@ -29,8 +29,13 @@ def feasible(qp: BoxQP, start: Result | None) -> Array:
     return z
 
 
-def descend(qp: BoxQP, z: Array, settings: Settings) -> tuple[Array, float, Status]:
-    """Improve the feasible `z` until its gap is within tolerance. Also gives the row's dual."""
+def descend(
+    qp: BoxQP, z: Array, settings: Settings, patience: float = np.inf
+) -> tuple[Array, float, Status]:
+    """Improve the feasible `z` until its gap is within tolerance. Also gives the row's dual.
+
+    It gives up after updating `patience` entries of the gradient.
+    """
     n, K, stored = len(z), qp.K, isinstance(qp.K, Dense)
     gradient, best, stalls = qp.q + K.tdot(z), np.inf, 0
     largest = int(min(max(np.sqrt(settings.cache_bytes / 8), 64), INDEX))
@@ -42,6 +47,8 @@ def descend(qp: BoxQP, z: Array, settings: Settings) -> tuple[Array, float, Stat
             return z, b, "optimal"
         if not settings.seconds_left():
             return z, b, "time_limit"
+        if patience <= 0:
+            return z, b, "step_limit"
         work = _movable(z, gradient, qp.lower, qp.upper, b, violation)
         if len(work) > 0.6 * n or n < SMALL:
             work = np.arange(n)
@@ -51,9 +58,10 @@ def descend(qp: BoxQP, z: Array, settings: Settings) -> tuple[Array, float, Stat
             work = _most_violating(z, gradient, qp, min(room, largest))
         lines = K.lines(work) if isinstance(K, Dense) else Dense(K.take(work, work), True).lines()
         moved, slopes = z[work], gradient[work]
-        _smo(
+        patience -= len(work) * _smo(
             *lines, moved, slopes, qp.lower[work], qp.upper[work],
             0.03 * violation * (len(work) < n), value, 0.6 * settings.tolerance,
+            int(min(WORK_PER_CALL, patience) / len(work)) + 1,
         )  # fmt: skip
         change = np.zeros(n)
         change[work], z[work] = moved - z[work], moved
@@ -108,12 +116,13 @@ def survey(z: Array, gradient: Array, lower: Array, upper: Array) -> tuple[float
 def _smo(
     flat: Array, whole: Array, starts: Index, places: Index,
     z: Array, gradient: Array, lower: Array, upper: Array,
-    goal: float, value: float, tolerance: float,
-) -> None:  # fmt: skip
+    goal: float, value: float, tolerance: float, limit: int,
+) -> int:  # fmt: skip
     """Move pairs of `z` until the violation is below `goal`, or the relative gap below `tolerance`.
 
-    The kernel is given as `Dense.lines` gives it. Scores are taken in single precision and in
-    units of the first violation, and each arg-max is a maximum of integer keys, which vectorises.
+    Returns the number of steps. The kernel is given as `Dense.lines` gives it. Scores are taken in
+    single precision, in units of the first violation, and each arg-max is a maximum of integer
+    keys, which vectorises.
     """
     n = len(z)
     copies = np.empty((0 if len(whole) else n, n))
@@ -144,13 +153,13 @@ def _smo(
 
     step, above, check = 0.0, b + violation, 16
     Ki = Kj = line(0)
-    for iteration in range(int(WORK_PER_CALL / n)):
+    for iteration in range(limit):
         # Apply the last step, and find the variable that gains most by rising.
         key = np.int32(0)
         for t in range(n):
             gradient[t] += step * (Ki[t] - Kj[t])
             key = max(key, _key(np.float32((above - gradient[t]) * unit) * rises[t], t))
-        step, i = 0.0, key & INDEX
+        step, i = 0.0, int(key & INDEX)
         if key <= INDEX or iteration >= check:
             b, gap, violation = survey(z, gradient, lower, upper)
             if violation <= goal or gap <= tolerance * abs(value):
@@ -172,7 +181,7 @@ def _smo(
         if key <= INDEX:
             check = 0
             continue
-        j = key & INDEX
+        j = int(key & INDEX)
         Kj, above = line(j), gradient[j]
         rate, curvature = above - least, Kii + diagonal[j] - 2 * Ki[j]
         room_i, room_j = upper[i] - z[i], z[j] - lower[j]
@@ -184,6 +193,7 @@ def _smo(
             rises[t], falls[t] = z[t] < upper[t], z[t] > lower[t]
     for t in range(n):
         gradient[t] += step * (Ki[t] - Kj[t])
+    return iteration + 1
 
 
 @compiled
