@@ -19,7 +19,8 @@ class OneNorm(Formulation):
     signed: bool = False
 
     def declare(self, task: Task) -> Model:
-        C = task.parameter("C", self.C, lambda: 2 / task.scale / task.mean_weight)
+        size = min(1, (1000 / task.n_rows) ** 0.5)  # More samples need less weight each.
+        C = task.parameter("C", self.C, lambda: 2 * size / task.scale / task.mean_weight)
         m = Model()
         if switch("signed", self.signed):
             up, down = (m.variable(name, task.n_basis, lower=0) for name in ("up", "down"))

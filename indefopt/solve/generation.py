@@ -76,7 +76,9 @@ def generate(
         vertex = _from_subsamples(untied, rounds, rng)
     vertex, status = rounds(untied).run(vertex, settings.tolerance / 4)
     x = exact_vertex(lp, vertex.x, vertex.basic, vertex.tight)
-    return Result(status, x, lp.flips * vertex.u, state=vertex)
+    # Out of time, give duals that are already priced: a weaker bound, but no further pass.
+    u = lp.prices.u if status == "time_limit" and lp.prices else vertex.u
+    return Result(status, x, lp.flips * u, state=vertex)
 
 
 def _from_subsamples(
