@@ -20,8 +20,8 @@ def _races(backend: str, m: int, problems: list[str]) -> Iterator[Race]:
             partial(model(strategy="generate").fit, S, y),
             warm_up=partial(model().fit, S[:50, :50], y[:50]),
         )
-        if hasattr(by_hand, backend):
-            peer = measure(partial(getattr(by_hand, backend), S, y, PROBLEMS[problem], 90))
+        if backend in by_hand.SETTINGS:
+            peer = by_hand.fastest(backend, S, y, PROBLEMS[problem], 45)
             stopped = peer.value is None
         else:
             whole = model(strategy="whole", time_limit=max(8 * ours.seconds, 20))
@@ -55,9 +55,9 @@ def overhead() -> None:
         race(
             name,
             partial(OneNormSVC(8, backend=name, strategy="whole").fit, S, y),
-            partial(getattr(by_hand, name), S, y, 8, 60),
+            partial(getattr(by_hand, name), S, y, 8, 60, **settings),
         )
-        for name in ("highs", "gurobi")
+        for name, settings in (("highs", by_hand.SETTINGS["highs"][0]), ("gurobi", {}))
     )
     report('strategy="whole", m = 1,200', "the same solver by hand", races)
 

@@ -1,27 +1,24 @@
 """The native LP solver against Gurobi and HiGHS."""
 
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from math import isclose
 
 from benchmarks import by_hand, data
 from benchmarks.harness import Race, report, timed
 from indefopt import OneNormSVC
-from indefopt.studies.timing import measure
 
 PROBLEMS = ("splice", "magic-rbf", "magic-sigmoid", "digits", "checker", "gauss-sigmoid")
-PEER_SECONDS = 90
+PEER_SECONDS = 45
 
 
-def _races(
-    m: int, peer: Callable[..., float | None], values: dict[str, tuple[int, ...]]
-) -> Iterator[Race]:
+def _races(m: int, peer: str, values: dict[str, tuple[int, ...]]) -> Iterator[Race]:
     for problem in data.available(values):
         S, y = data.matrix(problem, m)
         for C in values[problem]:
             ours = timed(partial(OneNormSVC(C).fit, S, y))
-            theirs = measure(partial(peer, S, y, C, PEER_SECONDS))
+            theirs = by_hand.fastest(peer, S, y, C, PEER_SECONDS)
             objective = ours.value.solutions_[0].objective
             assert theirs.value is None or isclose(objective, theirs.value, rel_tol=1e-5)
             note = f"support {len(ours.value.support_)}"
@@ -36,12 +33,12 @@ def _races(
 
 def gurobi() -> None:
     values = dict.fromkeys(PROBLEMS, (1, 8, 64))
-    report("1-norm SVM fit, m = 1,800", "Gurobi", _races(1800, by_hand.gurobi, values))
+    report("1-norm SVM fit, m = 1,800", "Gurobi", _races(1800, "gurobi", values))
 
 
 def highs() -> None:
     values = dict(zip(PROBLEMS, [(1,), (8,), (1, 64), (8,), (64,), (1,)]))
-    report("1-norm SVM fit, m = 5,000", "HiGHS", _races(5000, by_hand.highs, values))
+    report("1-norm SVM fit, m = 5,000", "HiGHS", _races(5000, "highs", values))
 
 
 def memory() -> None:

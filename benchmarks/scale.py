@@ -66,12 +66,12 @@ def sigmoid() -> None:
 
 
 def landmarks() -> None:
-    print(f"\n## 1,000 landmarks on gauss-sigmoid, {THREADS} threads\n")
+    print("\n## 1,000 landmarks on gauss-sigmoid\n")
     for method in (KreinSVC, SVMCA):
         model = partial(method, similarity=data.PROBLEMS["gauss-sigmoid"][1])
-        exact = _isolated(model(), "gauss", 5000, THREADS)
+        exact = _isolated(model(), "gauss", 5000)
         few, small, large = (
-            _isolated(model(landmarks=1000), "gauss", m, THREADS) for m in (5000, 10_000, 100_000)
+            _isolated(model(landmarks=1000), "gauss", m) for m in (5000, 10_000, 100_000)
         )
         print(
             f"{method.__name__}: m=100,000 in {large[0]:.1f} s and {large[3]:.2f} GB, "

@@ -55,6 +55,9 @@ class Highs(Backend):
             "qp_iteration_limit": 1000 + 50 * sum(form.A.shape),  # The QP solver can stall.
             "time_limit": settings.seconds_left(),
         }
+        # On a dense matrix of entries near one, as a hinge LP's dual is, scaling doubles the time.
+        if 2 * form.A.nnz > np.prod(form.A.shape) and 0.5 < np.abs(form.A.data).max() < 2:
+            options["simplex_scale_strategy"] = 0
         set_highs_options(solver, options | settings.options)
         _load(solver, form)
         if form.P is None and (point := point_of(form, start)):
