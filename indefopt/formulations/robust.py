@@ -43,6 +43,7 @@ class Robust(Formulation):
 
     def declare(self, task: Task) -> Saddle:
         one_of("rule", self.rule, ("bounded", "exact"))
+        task.gram.spectrum()  # Now, since the tasks that share it may be solved in threads.
         C = task.parameter("C", self.C, lambda: automatic_C(task))
         rho = task.parameter("rho", self.rho, lambda: np.sum((C * task.weight) ** 2) / task.scale)
         return Saddle(

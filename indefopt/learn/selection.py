@@ -127,13 +127,7 @@ class IndefiniteSVCCV(Classifier):
             own = formulation.get_params()
             grid = {}
             if self.grid is None or self.complete_grid:
-                # A parameter that the user has set on the Formulation stays as it is.
-                unset = {
-                    field.name
-                    for field in fields(formulation)
-                    if own.get(field.name) == field.default
-                }
-                grid = {k: v for k, v in formulation.grid(whole.gram).items() if k in unset}
+                grid = _unset(formulation, formulation.grid(whole.gram))
             grid |= {name: values for name, values in self._grid().items() if name in own}
             paths.append(
                 [
@@ -147,18 +141,13 @@ class IndefiniteSVCCV(Classifier):
         given = {k: v for k, v in self._grid().items() if k.startswith(PREFIX)}
         if self.grid is not None and not self.complete_grid:
             return _points(given)
-        similarity = job.similarity
-        unset = {f.name for f in fields(similarity) if getattr(similarity, f.name) == f.default}
         samples = None if whole.samples is None else whole.samples[whole.rows]
-        own = {PREFIX + k: v for k, v in similarity.grid(samples).items() if k in unset}
-        return _points(own | given)
+        own = _unset(job.similarity, job.similarity.grid(samples))
+        return _points({PREFIX + name: values for name, values in own.items()} | given)
 
     def _grid(self) -> dict[str, list[Any]]:
         grid = {} if self.grid is None else self.grid
-        if not isinstance(grid, dict) or not all(
-            np.ndim(np.empty(0) if isinstance(v, list | tuple | range) else v) == 1 and len(v)
-            for v in grid.values()
-        ):
+        if not isinstance(grid, dict) or not all(map(_is_list, grid.values())):
             raise InputError(
                 f'grid maps names to non-empty lists, as {{"C": [1, 8]}}; not {grid!r}.'
             )
@@ -206,6 +195,18 @@ def _outcomes(
             yield from job.train(fold, [candidate.formulation for candidate in path])
         except IndefoptError as error:
             yield from [error] * len(path)
+
+
+def _unset(plugin: Formulation | Similarity, grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """A plugin's own grid, less the parameters that the user has set on it."""
+    defaults = {field.name: field.default for field in fields(plugin)}
+    return {
+        name: values for name, values in grid.items() if getattr(plugin, name) == defaults[name]
+    }
+
+
+def _is_list(values: Any) -> bool:
+    return (isinstance(values, list | tuple | range) or np.ndim(values) == 1) and len(values) > 0
 
 
 def _points(grid: dict[str, list[Any]]) -> list[dict[str, Any]]:

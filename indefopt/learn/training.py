@@ -1,6 +1,6 @@
 """The fit loop: groups of tasks in parallel, and within each a warm path of formulations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
@@ -84,10 +84,15 @@ def train(
                 outcomes.append(error)
         return outcomes
 
-    parallel = gram.matrix.threaded and len(groups[0].basis) >= PARALLEL_ROWS
-    by_group = thread_map(follow, groups) if parallel else [follow(group) for group in groups]
+    by_group = _each(follow, groups, gram, len(groups[0].basis))
     codes = np.vstack([group.codes for group in groups])
     return [_assemble(solved, codes, coupling) for solved in zip(*by_group)]
+
+
+def _each(function: Callable[[Any], Any], items: Sequence[Any], gram: Gram, rows: int) -> list[Any]:
+    """`function` of each item: in threads, if problems of this many rows gain from them."""
+    parallel = gram.matrix.threaded and rows >= PARALLEL_ROWS
+    return thread_map(function, items) if parallel else [function(item) for item in items]
 
 
 def _solve_group(
@@ -107,9 +112,8 @@ def _solve_group(
         progress.advance(len(rules))
         return solution, rules
 
-    gram, numbers = tasks[0].gram, range(len(declared))
-    parallel = gram.matrix.threaded and tasks[0].n_rows >= PARALLEL_ROWS
-    answers = thread_map(solve, numbers) if parallel else [solve(number) for number in numbers]
+    gram = tasks[0].gram
+    answers = _each(solve, range(len(declared)), gram, tasks[0].n_rows)
     solved = _Solved(samples[gram.basis], [], [], np.empty(0, np.intp))
     for solution, rules in answers:
         task = tasks[len(solved.rules)]

@@ -13,7 +13,7 @@ class Columns:
     def __init__(self, A: Matrix, budget: float) -> None:
         n_rows, n_columns = A.shape
         small = n_rows * n_columns < 2**20  # Then reading a column costs less than keeping it.
-        room = 0 if small else int(min(budget / (8 * n_rows), max(n_columns / 4, 256)))
+        room = 0 if small else int(min(budget / (8 * n_rows), max(n_columns / 8, 256)))
         self.A, self._rows = A, np.arange(n_rows)
         self._store = np.empty((room, n_rows))  # Pages that are never written cost nothing.
         self._stored = Dense(self._store)
