@@ -74,15 +74,16 @@ class _Ascent:
                 inner, previous, sharpen = inner.sharpened(), np.inf, False
                 continue
             # Interacting blocks need more sweeps when a step gains little.
-            sweeps = min(2 * sweeps, 32) if outer_gap > previous / 2 else max(sweeps * 3 // 4, 2)
+            sweeps = min(2 * sweeps, 64) if outer_gap > previous / 2 else max(sweeps * 3 // 4, 2)
             accuracy = max(min(gap, 1) / 30, self.tolerance / 10)
             direction = self._direction(point, inner, slopes, sweeps, accuracy * size)
             steps, previous, sharpen = steps + 1, outer_gap, True
             moved = self._line_search(point, inner, slopes, direction)
             if moved is None:
-                if blurred or gap <= self.tolerance:
-                    continue
-                break
+                if not (blurred or gap <= self.tolerance or (sweeps > 4 and len(point) > 1)):
+                    break
+                sweeps, previous = 2, np.inf
+                continue
             for j, secant in self.secants.items():
                 _bfgs(secant, moved[0][j] - point[j], inner.gradient[j] - moved[1].gradient[j])
             point, inner = moved
@@ -128,12 +129,19 @@ class _Ascent:
         steps = [np.zeros(len(x)) for x in point]
         curvatures = [self._curvature(j, inner, slope) for j, slope in enumerate(slopes)]
         interact = len(point) > 1 and inner.coupling(0, steps) is not None
+        earlier, run = list(steps), 0
         for _ in range(sweeps if interact else 1):
+            # Many sweeps mean slow ones, so each starts from Nesterov's extrapolation.
+            momentum = run / (run + 3) * (sweeps > 4)
+            ahead = [step + momentum * (step - old) for step, old in zip(steps, earlier)]
+            earlier, steps = steps, list(ahead)
             for j, H in enumerate(curvatures):
                 x = point[j] + steps[j]
                 slope = slopes[j] + inner.coupling(j, steps) if interact else slopes[j]
                 self.answers[j] = self._step(j, H, x, slope, accuracy / len(point))
                 steps[j] = self.answers[j].certificate.x - point[j]
+            overshot = sum((a - s) @ (s - e) for a, s, e in zip(ahead, steps, earlier)) > 0
+            run = 0 if overshot else run + 1
             if not self.chooser.plan.settings.seconds_left():
                 break
         return steps
