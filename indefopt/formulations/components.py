@@ -95,7 +95,8 @@ def _balanced(x: Array, d: int) -> Array:
 
 class Components(Inner):
     def __init__(self, problem: Problem, point: Sequence[Array]) -> None:
-        self.problem, self.point = p, _ = problem, point
+        self.problem = p = problem
+        self.point = point
         self.c = np.column_stack([U.tdot(t.y * a) for U, t, a in zip(p.rows, p.tasks, point)])
         self.pushed = np.hstack([self.c, p.push])
         if p.rho == np.inf:

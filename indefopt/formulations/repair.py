@@ -63,16 +63,21 @@ def _repair(gram: Gram, name: str) -> Repair:
     return Repair(Dense(K, symmetric=True), plain.back)
 
 
-def _multiplied(gram: Gram, name: str) -> Repair:
-    """K = U diag(t * values) U' and back = lift diag(t) U', for the repair's multipliers t."""
-    spectrum = gram.spectrum()
-    values = spectrum.values
-    t = {
+def multipliers(name: str, values: Array) -> Array:
+    """What a repair other than shift multiplies each eigenvalue by."""
+    return {
         "clip": 1.0 * (values > 0),
         "flip": np.sign(values),
         "square": values,
         "none": 1.0 * (values != 0),
     }[name]
+
+
+def _multiplied(gram: Gram, name: str) -> Repair:
+    """K = U diag(t * values) U' and back = lift diag(t) U', for the repair's multipliers t."""
+    spectrum = gram.spectrum()
+    values = spectrum.values
+    t = multipliers(name, values)
     # Where most multipliers are 1 or -1, start from that multiple of S and mend the other few.
     usual = 0.0
     if spectrum.is_own_lift and len(t) == len(gram):

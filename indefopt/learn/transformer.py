@@ -9,7 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from indefopt.base.arrays import Array
 from indefopt.base.component import count, one_of
 from indefopt.base.errors import InputError
-from indefopt.formulations.repair import REPAIRS, Repair, RowMap, repair
+from indefopt.formulations.repair import REPAIRS, Repair, RowMap, multipliers, repair
 from indefopt.gram.gram import Gram
 from indefopt.learn.base import OnSimilarities
 from indefopt.learn.job import choose_landmarks
@@ -71,9 +71,7 @@ class SpectrumTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnS
         values = spectrum.values
         if one_of("spectrum", self.spectrum, REPAIRS) in ("shift", "none"):
             raise InputError(f'{self.spectrum!r} has no features. Use "clip", "flip" or "square".')
-        repaired = {"clip": np.maximum(values, 0), "flip": np.abs(values), "square": values**2}[
-            self.spectrum
-        ]
+        repaired = multipliers(self.spectrum, values) * values
         available = int(np.count_nonzero(repaired))
         wanted = (
             available if self.n_components == "all" else count("n_components", self.n_components)
