@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from indefopt import SVMCA, IndefiniteSVC, IndefiniteSVCCV, IndefoptError, RobustSVC, SpectrumSVC
 from indefopt.api import Formulation, Inner, Model, Saddle
-from indefopt.formulations import components
+from indefopt.formulations.svmca import components, problem
 from indefopt.solve import saddle
 
 
@@ -83,7 +83,7 @@ def test_components_are_orthonormal_eigenvectors(convex):
 def test_the_top_of_the_spectrum_alone_gives_the_same_optimum(monkeypatch):
     K0, y, _ = synth(4, 100, 800, 0)
     lumped = SVMCA(0.01, "auto", 4).fit(K0, y).solutions_[0]
-    monkeypatch.setattr(components, "SPARE", 10**6)
+    monkeypatch.setattr(problem, "SPARE", 10**6)
     assert SVMCA(0.01, "auto", 4).fit(K0, y).solutions_[0].objective == pytest.approx(
         lumped.objective, rel=1e-6
     )
@@ -169,3 +169,25 @@ def test_a_fit_that_stops_short_says_so(monkeypatch):
     with pytest.warns(ConvergenceWarning, match=r"step_limit\), at a relative gap of up to \d"):
         (solution,) = RobustSVC(10, 0.01).fit(*split()[:2]).solutions_
     assert solution.status == "step_limit" and solution.gap > 1e-6
+
+
+@pytest.mark.parametrize("spare", [2, 100])
+def test_svmcas_hessian_agrees_with_itself_and_with_differences(monkeypatch, spare):
+    monkeypatch.setattr(problem, "SPARE", spare)
+    seen = []
+    monkeypatch.setattr(saddle.Ascent, "objective", lambda self, here: seen.append(here) or 0.0)
+    S, y, _ = synth(4, 100, 90, 0)
+    SVMCA(0.01, "auto", 3, tol=0.3).fit(S, np.where(np.arange(90) % 4, y, 2))
+    inner, point = seen[0].inner, seen[0].point
+    joint, rng = inner.interaction(), np.random.default_rng(0)
+    whole = joint.among([np.arange(len(x)) for x in point])
+    steps = [rng.normal(size=len(x)) for x in point]
+    product = np.concatenate([joint.times(j, steps) for j in range(len(point))])
+    np.testing.assert_allclose(whole @ np.concatenate(steps), product, atol=1e-6 * product.max())
+    n = len(point[0])
+    np.testing.assert_allclose(whole[:n, :n], inner.curvature(0).dense(), atol=1e-6 * whole.max())
+    assert (joint.lump is None) == (spare == 100)
+    if joint.lump is None:
+        moved = components.Components(inner.problem, [x + 1e-9 * d for x, d in zip(point, steps)])
+        change = (np.concatenate(inner.gradient) - np.concatenate(moved.gradient)) / 1e-9
+        np.testing.assert_allclose(change, product, atol=1e-3 * product.max())

@@ -2,10 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
-from indefopt.base.arrays import Array
+from indefopt.base.arrays import Array, Index
 from indefopt.model.declaration import Model
 from indefopt.model.matrix import Matrix
+
+
+class Interaction(Protocol):
+    """A symmetric PSD matrix over all the blocks, which has `Inner.curvature` on its diagonal."""
+
+    def times(self, block: int, steps: Sequence[Array]) -> Array:
+        """The block's part of the product with `steps`. A step that changes is a new array."""
+
+    def among(self, chosen: Sequence[Index]) -> Array:
+        """A new array of the entries among the chosen variables of each block, in order."""
 
 
 class Inner:
@@ -34,8 +45,8 @@ class Inner:
         """Minus the Hessian within a block: PSD, and better too large than too small."""
         return None
 
-    def coupling(self, block: int, steps: Sequence[Array]) -> Array | None:
-        """The block's part of minus the whole Hessian times `steps`, if the blocks interact."""
+    def interaction(self) -> Interaction | None:
+        """Minus the whole Hessian, if the blocks interact."""
         return None
 
     def exact(self) -> tuple[float, float]:

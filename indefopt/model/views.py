@@ -100,9 +100,14 @@ def as_box_qp(program: Program) -> BoxQP | Refusal:
     return BoxQP(K, program.cost / a, program.row_lower[0], np.minimum(*ends), np.maximum(*ends), a)
 
 
-@_remembered
 def balance_row(program: Program) -> Array | Refusal:
     """The row's coefficients, if the feasible set is a finite box cut by one equality."""
+    if balance_row not in program.constraint_views:
+        program.constraint_views[balance_row] = _balance_row(program)
+    return program.constraint_views[balance_row]
+
+
+def _balance_row(program: Program) -> Array | Refusal:
     if program.n_rows != 1:
         return Refusal(f"needs exactly one row; found {program.n_rows}")
     if program.penalty[0] < np.inf or program.row_lower[0] != program.row_upper[0]:

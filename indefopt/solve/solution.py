@@ -16,7 +16,7 @@ from indefopt.solve.choice import Chooser
 from indefopt.solve.foreign import Foreign
 from indefopt.solve.from_cvxpy import CvxpyProblem
 from indefopt.solve.from_pyomo import PyomoModel
-from indefopt.solve.saddle import solve_saddle
+from indefopt.solve.saddle import Ascent
 
 
 @dataclass
@@ -125,16 +125,19 @@ def _solve_foreign(foreign: Foreign, chooser: Chooser, key: int) -> Solution:
 
 def _solve_saddle(saddle: Saddle, chooser: Chooser, key: int) -> tuple[Solution, list[Rule]]:
     began = perf_counter()
-    answer = solve_saddle(saddle, chooser, key)
+    ascent = Ascent(saddle, chooser, key)
+    end, status = ascent.run()
+    last = ascent.newton.answer
     solution = Solution(
-        answer.status, answer.objective, float(answer.gap), answer.backend,
-        perf_counter() - began, steps=answer.steps, rejected=answer.rejected,
+        status, ascent.objective(end), end.gap, last.backend,
+        perf_counter() - began, steps=ascent.steps, rejected=last.rejected,
     )  # fmt: skip
     rules = []
-    for block, (model, check) in enumerate(zip(saddle.outer, answer.certificates)):
-        _name_values(solution, model.compile(), check, f"[{block}]" * (len(saddle.outer) > 1))
-        rules.append(Rule(answer.inner.coef(block), model.decide(check.x, check.duals)[1]))
-    solution.values |= answer.inner.learned()
+    for block, (model, check) in enumerate(zip(saddle.outer, end.checks)):
+        tag = f"[{block}]" * (len(saddle.outer) > 1)
+        _name_values(solution, ascent.programs[block], check, tag)
+        rules.append(Rule(end.inner.coef(block), model.decide(check.x, check.duals)[1]))
+    solution.values |= end.inner.learned()
     return solution, rules
 
 

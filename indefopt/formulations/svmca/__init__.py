@@ -18,8 +18,9 @@ from indefopt.api import (
     multiples,
     switch,
 )
-from indefopt.formulations.components import Components, Problem
 from indefopt.formulations.dual import dual_svm
+from indefopt.formulations.svmca.components import Components
+from indefopt.formulations.svmca.problem import Problem
 
 
 @dataclass
