@@ -15,7 +15,8 @@ from indefopt.studies.timing import Worker, measure
 
 THREADS = os.cpu_count() or 1
 HELD_OUT = 2000
-#: gamma, our C and SVC's C.
+VALIDATION = 4000
+#: gamma, and our C and SVC's as `good_C` finds them.
 SETS = {"magic": (0.1, 8, 8), "adult": (0.05, 1, 1), "letter": (0.2, 8, 8), "checker": (2.0, 1, 1)}
 
 
@@ -38,6 +39,22 @@ def _isolated(model: Any, name: str, m: int | None = None, threads: int = 1) -> 
         outcome = worker.run(partial(_run, model, name, m, threads))
     assert outcome.value is not None, outcome.cause
     return (*outcome.value, outcome.peak_bytes / 1e9)
+
+
+def good_C() -> None:
+    """For each method, C rises fourfold from 1/4 while that gains 0.1 points on validation."""
+    print("\n## Each method's good C, with its validation accuracies\n")
+    for name in data.available(SETS):
+        X, y = data.samples(name)
+        end, gamma = min(len(y) - HELD_OUT, 100_000 + VALIDATION), SETS[name][0]
+        fitted, judged = slice(end - VALIDATION), slice(end - VALIDATION, end)
+        for model in (OneNormSVC(similarity=RBF(gamma)), SVC(gamma=gamma, cache_size=1000)):
+            found: list[float] = []
+            while len(found) < 2 or found[-1] >= found[-2] + 0.001:
+                model.set_params(C=4.0 ** (len(found) - 1)).fit(X[fitted], y[fitted])
+                found.append(model.score(X[judged], y[judged]))
+            C = 4.0 ** (len(found) - 3)
+            print(name, type(model).__name__, f"C={C:g}", np.round(found, 4), flush=True)
 
 
 def lazy() -> None:
@@ -102,4 +119,4 @@ def prediction() -> None:
         tracemalloc.stop()
 
 
-PARTS = (lazy, sigmoid, landmarks, prediction)
+PARTS = (good_C, lazy, sigmoid, landmarks, prediction)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indefopt.base.arrays import EPS, Array, Index
+from indefopt.base.arrays import EPS, Array, Index, compiled
 from indefopt.model.matrix import TILE, pieces
 from indefopt.model.program import Program, Refusal, Result
 from indefopt.model.views import balance_row
@@ -34,53 +34,93 @@ def certify(program: Program, result: Result) -> Certificate:
     """Check `result` against `program`, trusting nothing in it."""
     p = program
     x, u = result.x, np.zeros(p.n_rows) if result.duals is None else result.duals
-    usable = x is not None and len(x) >= p.n_variables and len(u) == p.n_rows
-    if x is None or not (usable and np.isfinite(x).all() and np.isfinite(u).all()):
+    if (
+        x is None
+        or len(x) < p.n_variables
+        or len(u) != p.n_rows
+        or not (np.isfinite(x).all() and np.isfinite(u).all())
+    ):
         return Certificate(np.zeros(p.n_variables), np.zeros(p.n_rows), np.nan, *[np.inf] * 4)
 
-    x = np.minimum(np.maximum(x[: p.n_variables], p.lower), p.upper)
-    Ax, Px = p.A.dot(x), np.zeros(len(x)) if p.P is None else p.P.tdot(x)
-    excess = np.maximum(np.maximum(p.row_lower - Ax, Ax - p.row_upper), 0)
-    soft, half_xPx = np.isfinite(p.penalty), x @ Px / 2
-    primal = p.cost @ x + half_xPx + p.penalty[soft] @ excess[soft]
+    x, a = np.minimum(np.maximum(x[: p.n_variables], p.lower), p.upper), balance_row(p)
+    gradient, half_xPx = p.cost, 0.0
+    if p.P is not None:
+        Px = p.P.tdot(x)
+        gradient, half_xPx = p.cost + Px, float(x @ Px) / 2
+    primal = float(p.cost @ x) + half_xPx
 
-    gradient = p.cost + Px
-    a = balance_row(p)
     if isinstance(a, Refusal):
-        hard_excess = _relative_excess(p, x, np.where(soft, 0, excess))
+        fines, excess = _breaches(p.A.dot(x), p.row_lower, p.row_upper, p.penalty)
+        primal, hard_excess = primal + fines, _relative_excess(p, x, excess)
         u, reduced, residual = _feasible_duals(p, gradient, u)
     else:
-        u = np.array([best_multiplier(gradient, a, p.lower, p.upper, p.row_lower[0])])
-        reduced, residual = gradient - u * a, 0.0
-        hard_excess = float(excess[0] and excess[0] / (np.abs(a) @ np.abs(x) + excess[0]))
+        ratios = gradient / a
+        dual = _best_multiplier(ratios, ratios.argsort(), a, p.lower, p.upper, p.row_lower[0])
+        u, reduced, residual = np.array([dual]), gradient - dual * a, 0.0
+        off = abs(float(a @ x - p.row_lower[0]))
+        hard_excess = off and off / (_magnitude(a, x) + off)
     bound = _least(u, p.row_lower, p.row_upper) + _least(reduced, p.lower, p.upper) - half_xPx
 
     # An optimum of zero is judged against the size of the terms that cancel in it.
-    size = max(abs(primal), abs(bound), 1e-3 * (np.abs(p.cost) @ np.abs(x) + abs(half_xPx)))
-    distance = float(abs(primal - bound))
-    gap = distance / float(size) if size else 0.0
+    size = max(abs(primal), abs(bound), 1e-3 * (_magnitude(p.cost, x) + abs(half_xPx)))
+    distance = abs(primal - bound)
+    gap = distance / size if size else 0.0
     objective = float(p.sense * (primal + p.offset))
     return Certificate(x, u, objective, distance, gap, hard_excess, max(hard_excess, residual))
 
 
-def best_multiplier(gradient: Array, a: Array, lower: Array, upper: Array, total: float) -> float:
+@compiled
+def _best_multiplier(
+    ratios: Array, order: Index, a: Array, lower: Array, upper: Array, total: float
+) -> float:
     """The dual of a'x = total that gives the best bound: a weighted quantile of gradient / a.
 
     Where a whole interval is best its middle is taken, so the intercept of an SVM without free
     support vectors does not depend on the solver.
     """
-    ratios = gradient / a
-    order = np.argsort(ratios)
-    filled = np.cumsum((np.abs(a) * (upper - lower))[order])
-    needed = total - np.minimum(a * lower, a * upper).sum()
-    ends = filled.searchsorted(needed + 1e-12 * filled[-1] * np.array([-1, 1]))
-    return float(ratios[order[np.minimum(ends, len(a) - 1)]].sum() / 2)
+    room = 0.0
+    for i in range(len(a)):
+        room += abs(a[i]) * (upper[i] - lower[i])
+        total -= min(a[i] * lower[i], a[i] * upper[i])
+    first = last = order[0]
+    filled = 0.0
+    for i in order:
+        first = i if filled < total - 1e-12 * room else first
+        last = i if filled < total + 1e-12 * room else last
+        filled += abs(a[i]) * (upper[i] - lower[i])
+    return (ratios[first] + ratios[last]) / 2
 
 
+@compiled
+def _magnitude(a: Array, x: Array) -> float:
+    """|a|'|x|."""
+    total = 0.0
+    for i in range(len(x)):
+        total += abs(a[i] * x[i])
+    return total
+
+
+@compiled
+def _breaches(Ax: Array, lower: Array, upper: Array, penalty: Array) -> tuple[float, Array]:
+    """What the soft rows cost, and by how much each hard row is violated."""
+    fines, hard = 0.0, np.zeros(len(Ax))
+    for i in range(len(Ax)):
+        excess = np.maximum(np.maximum(lower[i] - Ax[i], Ax[i] - upper[i]), 0.0)
+        if penalty[i] < np.inf:
+            fines += penalty[i] * excess
+        else:
+            hard[i] = excess
+    return fines, hard
+
+
+@compiled
 def _least(slope: Array, lower: Array, upper: Array) -> float:
     """The least slope'v within the bounds, leaving out the entries that are unbounded."""
-    ends = np.where(slope > 0, lower, upper)
-    return float(slope @ np.where(np.isfinite(ends), ends, 0))
+    total = 0.0
+    for i in range(len(slope)):
+        end = lower[i] if slope[i] > 0 else upper[i]
+        total += slope[i] * (end if abs(end) < np.inf else 0.0)
+    return total
 
 
 def _relative_excess(p: Program, x: Array, excess: Array) -> float:

@@ -31,10 +31,10 @@ class Matrix(ABC):
         self, out: Array, top: int, left: int, rows: Index, columns: Index, u: Array, v: Array
     ) -> None:
         """Add diag(u) take(rows, columns) diag(v) to `out`, with its corner at (top, left)."""
-        block = self.take(rows, columns)
-        block *= u[:, None]
-        block *= v
-        out[top : top + len(rows), left : left + len(columns)] += block
+        height = max(TILE // max(len(columns), 1), 64)
+        for first in range(0, len(rows), height):
+            block = self.take(rows[first : first + height], columns)
+            _add_scaled(block, u[first : first + height], v, out, top + first, left)
 
     def dot(self, x: Array) -> Array:
         """M x. Only the columns at which x is not zero are read."""
@@ -43,7 +43,7 @@ class Matrix(ABC):
     def tdot(self, u: Array) -> Array:
         """M'u. Only the rows at which u is not zero are read."""
         used = np.flatnonzero(u)
-        width = TILE // min(max(len(used), 1), 256)
+        width = 2 * TILE // min(max(len(used), 1), 256)
 
         def strip(columns: Index) -> Array:
             total = np.zeros(len(columns))
@@ -294,6 +294,14 @@ class Blocks(Matrix):
             starts = np.pad(part.indptr, (top, self.shape[0] - top - block.shape[0]), mode="edge")
             total = total + sparse.csr_array((part.data, part.indices + left, starts), self.shape)
         return total
+
+
+@compiled
+def _add_scaled(block: Array, u: Array, v: Array, out: Array, top: int, left: int) -> None:
+    for i in range(len(u)):
+        line, weight = out[top + i, left:], u[i]
+        for j in range(len(v)):
+            line[j] += weight * v[j] * block[i, j]
 
 
 @compiled

@@ -82,11 +82,39 @@ def squared_norms(X: Samples) -> Array:
 
 def products(A: Samples, B: Samples) -> Array:
     """The inner product of each pair of rows."""
+    if isinstance(A, np.ndarray) and isinstance(B, np.ndarray) and _mostly_zero(A, len(B)):
+        return _skipping_zeros(A, np.ascontiguousarray(B.T))
     if isinstance(A, np.ndarray) or isinstance(B, np.ndarray):
         return np.ascontiguousarray(A @ B.T)
     if A.shape[0] == 1:  # One dense row costs less than sorting B by column.
         return (B @ A.toarray()[0])[None]
     return _over_shared_features(A, B, minimum=False)
+
+
+def _mostly_zero(A: Array, n_others: int) -> bool:
+    """Whether skipping A's zeros beats BLAS, as it does for a table of one-hot categories."""
+    return min(*A.shape, n_others) >= 32 and 5 * np.count_nonzero(A[:16]) < A[:16].size
+
+
+@compiled
+def _skipping_zeros(A: Array, B: Array) -> Array:
+    """A @ B, from four rows of B at a time."""
+    G, used = np.zeros((len(A), B.shape[1])), np.zeros(len(B) + 4, np.intp)
+    weights = np.zeros(len(B) + 4)
+    for first in range(0, B.shape[1], 512):  # A strip of B stays in the cache.
+        for i in range(len(A)):
+            n, row = 0, G[i, first : first + 512]
+            for k in range(len(B)):
+                used[n], weights[n] = k, A[i, k]
+                n += A[i, k] != 0
+            weights[n : n + 4] = 0.0
+            for t in range(0, n, 4):
+                a, b = B[used[t], first:], B[used[t + 1], first:]
+                c, d = B[used[t + 2], first:], B[used[t + 3], first:]
+                wa, wb, wc, wd = weights[t], weights[t + 1], weights[t + 2], weights[t + 3]
+                for j in range(len(row)):
+                    row[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
+    return G
 
 
 def overlaps(A: Samples, B: Samples) -> Array:

@@ -19,6 +19,7 @@ from indefopt.model.program import Result, Status
 from indefopt.model.stored import Dense
 from indefopt.model.views import HingeLP
 from indefopt.solve.backend import Settings
+from indefopt.solve.band import Band
 from indefopt.solve.cleaning import exact_vertex
 from indefopt.solve.pricing import Columns, entering
 
@@ -102,7 +103,7 @@ def _from_subsamples(
 
 
 class _Rounds:
-    """The rounds on one LP. `pool`, `band` and `crossed` are masks of its columns and rows."""
+    """The rounds on one LP. `pool` is a mask of its columns."""
 
     def __init__(
         self,
@@ -112,116 +113,106 @@ class _Rounds:
         rng: np.random.Generator,
         appetite: float,
     ) -> None:
-        self.lp, self.master, self.settings, self.rng, self.appetite = (
-            lp,
-            master,
-            settings,
-            rng,
-            appetite,
-        )
+        self.lp, self.master, self.settings = lp, master, settings
+        self.rng, self.appetite = rng, appetite
         self.prices, self.columns = lp.prices or Prices(lp.A), Columns(lp.A, settings.cache_bytes)
         self.costless = lp.cost == 0  # These columns never leave the pool.
         self.per_cost = 1 / np.where(self.costless, np.inf, lp.cost)
-        self.pool = np.zeros(len(lp.cost), bool)
-        #: The rows of the last band, and those outside it that then changed sides.
-        self.band, self.crossed = np.zeros((2, len(lp.rhs)), bool)
-        self.width = 0
+        self.pool, self.band = np.zeros(len(lp.cost), bool), Band(lp.rhs)
 
-    def run(self, vertex: Vertex, tolerance: float) -> tuple[Vertex, Status]:
-        """Go on from `vertex` until the relative gap is within `tolerance`."""
+    def run(self, start: Vertex, tolerance: float) -> tuple[Vertex, Status]:
+        """Go on from `start` until the relative gap is within `tolerance`."""
         lp, n = self.lp, len(self.lp.cost)
-        violated = self.columns.dot(vertex.x) < lp.rhs
-        u = np.where(vertex.tight, np.minimum(vertex.u, lp.penalty), lp.penalty * violated)
-        vertex = replace(vertex, u=u, finished=False)
+        self.Ax = self.columns.dot(start.x)
+        self.objective = lp.objective(start.x, self.Ax)
+        u = np.where(start.tight, np.minimum(start.u, lp.penalty), lp.penalty * (self.Ax < lp.rhs))
+        self.vertex = Vertex(start.x, u, start.basic, start.tight, False, start.factor)
         if n <= 6 * SHORTLIST:
-            return self._among(np.arange(n), self.prices, vertex, tolerance)
-        # Work on shortlists, first a random one. Only a pricing of all columns ends the search.
-        excess, gap = self.rng.random(n), 1.0
-        for _ in range(MAX_STALLS):
-            listed = vertex.basic | self.costless
+            status = self._among(np.arange(n), self.prices, tolerance)
+        else:
+            status = self._by_shortlists(tolerance)
+        return self.vertex, status
+
+    def _by_shortlists(self, tolerance: float) -> Status:
+        """The first shortlist is random. Only a pricing of all columns ends the search."""
+        excess, gap, stalls = self.rng.random(len(self.pool)), 1.0, 0
+        while stalls < MAX_STALLS:
+            listed = self.vertex.basic | self.costless
             listed[entering(np.where(listed, -np.inf, excess), SHORTLIST, self.rng)] = True
             at, aim = np.flatnonzero(listed), max(gap / 10, tolerance) if gap > 1e-2 else tolerance
-            vertex, status = self._among(at, self.prices.part(at), vertex, aim)
-            if status != "optimal":
+            status = self._among(at, self.prices.part(at), aim, impatient=True)
+            if status not in ("optimal", "step_limit"):
                 break
-            excess = self.prices.at(vertex.u) * self.per_cost - 1
-            gap = self._gap(vertex, lp.objective(vertex.x, self.columns.dot(vertex.x)), excess)
-            if aim == tolerance and (gap <= tolerance or excess[~listed].max() <= 1e-9):
+            excess = self.prices.at(self.vertex.u) * self.per_cost - 1
+            gap, stalls = self._gap(excess), stalls + (status == "optimal")
+            exhausted = gap <= tolerance or excess[~listed].max(initial=0) <= 1e-9
+            if status == "optimal" and aim == tolerance and exhausted:
                 break
-        return vertex, status
+        return status
 
-    def _gap(self, vertex: Vertex, objective: float, excess: Array) -> float:
-        bound = self.lp.rhs @ vertex.u / (1 + max(excess.max(), 0))
-        return float(1 - bound / objective) if objective else 0.0
+    def _gap(self, excess: Array) -> float:
+        bound = self.lp.rhs @ self.vertex.u / (1 + max(excess.max(), 0))
+        return float(1 - bound / self.objective) if self.objective else 0.0
 
     def _among(
-        self, listed: Index, prices: Prices, vertex: Vertex, tolerance: float
-    ) -> tuple[Vertex, Status]:
-        """Run rounds with the `listed` columns alone, whose prices are given."""
-        lp, Ax = self.lp, self.columns.dot(vertex.x)
-        objective, best, stalls = lp.objective(vertex.x, Ax), np.inf, 0
-        pull = np.zeros(len(lp.cost))
+        self, listed: Index, prices: Prices, tolerance: float, impatient: bool = False
+    ) -> Status:
+        """Run rounds with the `listed` columns alone, whose prices are given.
+
+        If `impatient`, stop once they have given a lot and now give little.
+        """
+        objectives, best, stalls = [self.objective], np.inf, 0
+        pull, per_cost = np.zeros(len(self.pool)), self.per_cost[listed]
         while self.settings.seconds_left():
-            pull[listed] = prices.at(vertex.u)
-            excess = pull[listed] * self.per_cost[listed] - 1
+            vertex = self.vertex
+            pull[listed] = listed_pull = prices.at(vertex.u)
+            excess = listed_pull * per_cost - 1
             # The bound needs the master to have finished, unless it is only a guide.
             trusted = vertex.finished or (tolerance > 0.05 and best < np.inf)
-            if trusted and self._gap(vertex, objective, excess) <= tolerance:
-                return vertex, "optimal"
+            if trusted and self._gap(excess) <= tolerance:
+                return "optimal"
 
             # While the objective stands still nothing is dropped, so the rounds cannot cycle.
             self.pool = self.pool if stalls else vertex.basic | self.costless
             excess[self.pool[listed]] = -np.inf
-            settled = vertex.finished and excess.max() <= 1e-9 and not self.crossed.any()
+            settled = vertex.finished and not self.band.n_crossed and excess.max() <= 1e-9
             if stalls > (0 if settled else MAX_STALLS):
-                return vertex, "optimal"  # As far as this arithmetic goes. The check decides.
-            k = int(vertex.basic.sum())
-            self.pool[
-                listed[entering(excess, int(self.appetite * max(80, 0.8 * k + 20)), self.rng)]
-            ] = True
-            self.width = max(3 * k + 150, 2 * self.width // 3, 10 * int(self.crossed.sum()))
-            needed = vertex.tight | self.crossed | (self.band & bool(stalls))
-            distance = np.where(needed, -1, np.abs(Ax - lp.rhs))
-            if (found := self._round(vertex, Ax, objective, pull, distance)) is None:
-                return vertex, "failed" if self.settings.seconds_left() else "time_limit"
-            vertex, Ax, objective = found
-            stalls, best = (0, objective) if objective < best * (1 - 1e-15) else (stalls + 1, best)
-        return vertex, "time_limit"
+                return "optimal"  # As far as this arithmetic goes. The check decides.
+            k = np.count_nonzero(vertex.basic)
+            number = int(self.appetite * max(80, 0.8 * k + 20))
+            self.pool[listed[entering(excess, number, self.rng)]] = True
+            self.band.renew(vertex.tight, k, keep=stalls > 0)
+            if not self._round(pull):
+                return "failed" if self.settings.seconds_left() else "time_limit"
 
-    def _round(
-        self, vertex: Vertex, Ax: Array, objective: float, pull: Array, distance: Array
-    ) -> tuple[Vertex, Array, float] | None:
+            objectives.append(now := self.objective)
+            stalls, best = (0, now) if now < best * (1 - 1e-15) else (stalls + 1, best)
+            gain, lately = objectives[0] - now, objectives[-3:][0] - now
+            if impatient and gain > 1e-5 * now and lately < 0.03 * gain:
+                return "step_limit"
+        return "time_limit"
+
+    def _round(self, pull: Array) -> bool:
         """Call the master, on ever wider bands until the rows left out do not spoil its answer."""
-        lp, at = self.lp, np.flatnonzero(self.pool)
+        lp, vertex, band, at = self.lp, self.vertex, self.band, self.pool.nonzero()[0]
         while self.settings.seconds_left():
-            self.band = _nearest(distance, self.width)
-            rows = np.flatnonzero(self.band)
-            whole = len(rows) == len(distance)
+            rows = band.rows(self.Ax)
+            whole = len(rows) == len(lp.rhs)
             require_memory(
                 32.0 * len(rows) * len(at), "So dense a solution", "Lower C, or set landmarks."
             )
-            A = lp.A.take(rows, at)
-            cost = lp.cost[at] if whole else lp.cost[at] - pull[at] + vertex.u[rows] @ A
+            A, start = lp.A.take(rows, at), vertex.part(rows, at)
+            cost = lp.cost[at] if whole else lp.cost[at] - pull[at] + start.u @ A
             small = HingeLP(Dense(A), lp.rhs[rows], lp.penalty[rows], cost, lp.free[at])
-            if (found := self.master(small, vertex.part(rows, at))) is not None:
+            if (found := self.master(small, start)) is not None:
                 trial = vertex.updated(rows, at, found)
-                trial_Ax = self.columns.dot(trial.x)
-                self.crossed = ~self.band & ((trial_Ax < lp.rhs) != (Ax < lp.rhs))
-                value = lp.objective(trial.x, trial_Ax)
-                if value < objective or not self.crossed.any():
-                    return trial, trial_Ax, value
-                culprits = _nearest(np.where(self.crossed, distance, np.inf), self.width // 2)
-                distance[culprits & self.crossed] = -1
+                Ax = self.columns.dot(trial.x)
+                band.observe(self.Ax, Ax)
+                objective = lp.objective(trial.x, Ax)
+                if objective < self.objective or not band.n_crossed:
+                    self.vertex, self.Ax, self.objective = trial, Ax, objective
+                    return True
             elif whole:
                 break
-            self.width = 2 * len(rows)
-        return None
-
-
-def _nearest(distance: Array, number: int) -> Array:
-    """A mask of the `number` least distances, and of all that are negative."""
-    if number >= len(distance):
-        return np.ones(len(distance), bool)
-    mask = distance < 0
-    mask[np.argpartition(distance, number)[:number]] = True
-    return mask
+            band.widen(self.Ax)
+        return False

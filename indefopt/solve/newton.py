@@ -7,7 +7,7 @@ between sweeps all the free variables move together, by one linear solve.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import blas, block_diag, lapack
+from scipy.linalg import blas, lapack
 
 from indefopt.base.arrays import Array
 from indefopt.model.matrix import Diagonal, Matrix
@@ -88,8 +88,8 @@ class Newton:
         """The x + d that minimises slope'd + d'Hd/2, to within the absolute gap `accuracy`."""
         Hx = H.tdot(x)
         model = self.programs[block].minimising(slope - Hx, H)
-        size = abs(x @ (slope - Hx / 2))
-        tolerance = float(min(max(accuracy / size, 1e-13), 1e-2)) if size else 1e-2
+        size = abs(float(x @ (slope - Hx / 2)))
+        tolerance = min(max(accuracy / size, 1e-13), 1e-2) if size else 1e-2
         start = Result("optimal", x, np.zeros(model.n_rows))
         key = (self.key, block)
         self.answer = self.chooser.solve(model, key, step_tolerance=tolerance, start=start)
@@ -109,9 +109,14 @@ class Newton:
             return np.concatenate([vector[at] for vector, at in zip(vectors, free)])
 
         x = on_face(point)
-        rows = [p.A.take(np.arange(p.n_rows), at) for p, at in zip(programs, free) if len(at)]
+        A = np.zeros((sum(p.n_rows for p, at in zip(programs, free) if len(at)), len(x)))
+        top = left = 0
+        for p, at in zip(programs, free):
+            if len(at):
+                A[top : top + p.n_rows, left : left + len(at)] = p.A.take(np.arange(p.n_rows), at)
+                top, left = top + p.n_rows, left + len(at)
         lower, upper = on_face([p.lower for p in programs]), on_face([p.upper for p in programs])
-        move = _walk(joint.among(free), on_face(slopes), block_diag(*rows), lower - x, upper - x)
+        move = _walk(joint.among(free), on_face(slopes), A, lower - x, upper - x)
         for whole, at in zip(moves, free):
             whole[at], move = move[: len(at)], move[len(at) :]
         return moves

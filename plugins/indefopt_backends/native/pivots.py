@@ -95,7 +95,7 @@ def pivot(
             s.noise[q], steps = np.inf, steps + 1
             continue
         _rows(s, k, passed[: last + 1], alpha, shift)
-        if not abs(alpha[q] - sign * s.edge[passed[last]]) <= 1e-6 * abs(alpha[q]):
+        if not abs(alpha[q] - sign * s.edge[passed[last]]) <= 1e-4 * abs(alpha[q]):
             exact, alpha[q] = False, sign * s.edge[passed[last]]
         if exact or new:
             k = _exchange(s, k, q, sign, passed[: last + 1], alpha, shift)
@@ -269,8 +269,9 @@ def _edge(s: State, k: int, q: int, sign: float, refine: bool) -> tuple[bool, fl
             miss[t], move[t] = -edge[s.tight[t]], 0.0
             error = max(error, abs(miss[t]))
         if attempt:
-            exact &= error <= 1e-8 * (s.size[q] if q < n else 1.0)
-            if exact or not refine or attempt == 3:
+            unit = s.size[q] if q < n else 1.0
+            exact &= error <= 1e-5 * unit
+            if error <= 1e-7 * unit or not (exact or refine) or attempt == 3:
                 break
         if attempt or q < n:
             combine(s.H, s.every, miss, move)

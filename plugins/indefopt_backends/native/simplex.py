@@ -21,7 +21,7 @@ REINVERSION = 4  # What a fresh inverse counts for, in pivots.
 def improve(lp: HingeLP, start: Vertex) -> Vertex | None:
     """Pivot from `start` for one round. None if the LP is unbounded."""
     A, vertex, k = np.ascontiguousarray(lp.A.dense()), start, int(start.basic.sum())
-    budget = int(min(max(100, k), 1 + WORK_PER_CALL / (sum(A.shape) * (k + 1))))
+    budget = int(min(max(120, k), 1 + WORK_PER_CALL / (sum(A.shape) * (k + 1))))
     while True:
         rows, columns, inverse = (
             np.flatnonzero(vertex.tight),

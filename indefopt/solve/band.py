@@ -1,0 +1,70 @@
+"""Generation's rows: the band of those that a round is likeliest to push across the margin."""
+
+import numpy as np
+
+from indefopt.base.arrays import Array, Index, compiled
+
+MEMORY = 0.95  # How much of a row's largest move is remembered a round later.
+
+
+class Band:
+    """Rows are ranked by their distance from the margin, in units of their own recent moves."""
+
+    def __init__(self, rhs: Array) -> None:
+        self.rhs, self.width, self.motion = rhs, 0, np.zeros(len(rhs))
+        #: Masks of the rows of the last band, and of those outside it that then changed sides.
+        self.held, self.crossed = np.zeros((2, len(rhs)), bool)
+        self.needed, self.n_crossed = self.held, 0
+
+    def renew(self, tight: Array, k: int, keep: bool) -> None:
+        """Begin a round with k basic columns. `keep` drops none of the last round's rows."""
+        self.width = max(9 * k // 4 + 220, 2 * self.width // 3, 10 * self.n_crossed)
+        self.needed = tight | self.crossed | self.held if keep else tight | self.crossed
+
+    def rows(self, Ax: Array) -> Index:
+        self.held = _least(self._distance(Ax), self.width)
+        return self.held.nonzero()[0]
+
+    def observe(self, Ax: Array, trial: Array) -> None:
+        """Take note of how the rows moved from `Ax` to `trial`."""
+        self.n_crossed = _observe(Ax, trial, self.rhs, self.held, self.crossed, self.motion)
+
+    def widen(self, Ax: Array) -> None:
+        """Double the band, with the nearest of the rows that crossed."""
+        culprits = _least(np.where(self.crossed, self._distance(Ax), np.inf), self.width // 2)
+        self.needed |= culprits & self.crossed
+        self.width = 2 * np.count_nonzero(self.held)
+
+    def _distance(self, Ax: Array) -> Array:
+        return _distance(Ax, self.rhs, self.motion, self.needed)
+
+
+def _least(distance: Array, number: int) -> Array:
+    """A mask of the `number` least distances, and of all that are negative."""
+    if number >= len(distance):
+        return np.ones(len(distance), bool)
+    mask = distance < 0
+    mask[distance.argpartition(number)[:number]] = True
+    return mask
+
+
+@compiled
+def _distance(Ax: Array, rhs: Array, motion: Array, needed: Array) -> Array:
+    distance, floor = np.empty(len(Ax)), 0.1 * motion.mean() + 1e-9
+    for i in range(len(Ax)):
+        distance[i] = -1.0 if needed[i] else abs(Ax[i] - rhs[i]) / (motion[i] + floor)
+    return distance
+
+
+@compiled
+def _observe(
+    Ax: Array, trial: Array, rhs: Array, held: Array, crossed: Array, motion: Array
+) -> int:
+    total, n_crossed = 1e-100, 0
+    for i in range(len(Ax)):
+        total += abs(trial[i] - Ax[i])
+    for i in range(len(Ax)):
+        motion[i] = max(MEMORY * motion[i], abs(trial[i] - Ax[i]) * (len(Ax) / total))
+        crossed[i] = (not held[i]) & ((trial[i] < rhs[i]) != (Ax[i] < rhs[i]))
+        n_crossed += crossed[i]
+    return n_crossed
