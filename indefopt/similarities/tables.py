@@ -93,7 +93,7 @@ def products(A: Samples, B: Samples) -> Array:
 
 def _mostly_zero(A: Array, n_others: int) -> bool:
     """Whether skipping A's zeros beats BLAS, as it does for a table of one-hot categories."""
-    return min(*A.shape, n_others) >= 32 and 5 * np.count_nonzero(A[:16]) < A[:16].size
+    return min(*A.shape, n_others) >= 32 and 5 * int(np.count_nonzero(A[:16])) < A[:16].size
 
 
 @compiled

@@ -33,7 +33,7 @@ class Band:
         """Double the band, with the nearest of the rows that crossed."""
         culprits = _least(np.where(self.crossed, self._distance(Ax), np.inf), self.width // 2)
         self.needed |= culprits & self.crossed
-        self.width = 2 * np.count_nonzero(self.held)
+        self.width = 2 * int(np.count_nonzero(self.held))
 
     def _distance(self, Ax: Array) -> Array:
         return _distance(Ax, self.rhs, self.motion, self.needed)

@@ -178,7 +178,7 @@ class _Rounds:
             settled = vertex.finished and not self.band.n_crossed and excess.max() <= 1e-9
             if stalls > (0 if settled else MAX_STALLS):
                 return "optimal"  # As far as this arithmetic goes. The check decides.
-            k = np.count_nonzero(vertex.basic)
+            k = int(np.count_nonzero(vertex.basic))
             number = int(self.appetite * max(80, 0.8 * k + 20))
             self.pool[listed[entering(excess, number, self.rng)]] = True
             self.band.renew(vertex.tight, k, keep=stalls > 0)
