@@ -8,47 +8,37 @@ LANES = 32
 
 
 @compiled
-def combine(M: Array, lines: Index, weights: Array, out: Array) -> None:
-    """out += weights @ M[lines], four lines at a time."""
+def combine(M: Array, lines: Index, first: int, weights: Array, out: Array) -> None:
+    """out += weights @ M[lines, first:], four lines at a time."""
     whole = len(weights) // 4 * 4
     for t in range(0, whole, 4):
-        a, b, c, d = M[lines[t]], M[lines[t + 1]], M[lines[t + 2]], M[lines[t + 3]]
+        a, b = M[lines[t], first:], M[lines[t + 1], first:]
+        c, d = M[lines[t + 2], first:], M[lines[t + 3], first:]
         wa, wb, wc, wd = weights[t], weights[t + 1], weights[t + 2], weights[t + 3]
         for j in range(len(out)):
             out[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
     for t in range(whole, len(weights)):
-        a, wa = M[lines[t]], weights[t]
+        a, wa = M[lines[t], first:], weights[t]
         for j in range(len(out)):
             out[j] += wa * a[j]
 
 
 @compiled
-def combine_two(M: Array, lines: Index, u: Array, v: Array, out_u: Array, out_v: Array) -> None:
-    """`combine` for two sets of weights, in one reading of M."""
+def combine_two(M: Array, first: int, u: Array, v: Array, out_u: Array, out_v: Array) -> None:
+    """out_u += u @ M[:, first:] and out_v += v @ M[:, first:], in one reading of M."""
     whole = len(u) // 4 * 4
     for t in range(0, whole, 4):
-        a, b, c, d = M[lines[t]], M[lines[t + 1]], M[lines[t + 2]], M[lines[t + 3]]
+        a, b, c, d = M[t, first:], M[t + 1, first:], M[t + 2, first:], M[t + 3, first:]
         ua, ub, uc, ud = u[t], u[t + 1], u[t + 2], u[t + 3]
         va, vb, vc, vd = v[t], v[t + 1], v[t + 2], v[t + 3]
         for j in range(len(out_u)):
             aj, bj, cj, dj = a[j], b[j], c[j], d[j]
             out_u[j] += ua * aj + ub * bj + uc * cj + ud * dj
             out_v[j] += va * aj + vb * bj + vc * cj + vd * dj
-    combine(M, lines[whole:], u[whole:], out_u)
-    combine(M, lines[whole:], v[whole:], out_v)
-
-
-@compiled
-def add_outer(M: Array, u: Array, v: Array) -> None:
-    """M += outer(u, v), in the corner of M that fits them, two rows at a time."""
-    for t in range(0, len(u) - 1, 2):
-        first, second, a, b = M[t], M[t + 1], u[t], u[t + 1]
-        for j in range(len(v)):
-            entry = v[j]
-            first[j] += a * entry
-            second[j] += b * entry
-    for j in range(len(v) * (len(u) % 2)):
-        M[len(u) - 1, j] += u[-1] * v[j]
+    for t in range(whole, len(u)):
+        a, ua, va = M[t, first:], u[t], v[t]
+        for j in range(len(out_u)):
+            out_u[j], out_v[j] = out_u[j] + ua * a[j], out_v[j] + va * a[j]
 
 
 @compiled
@@ -67,8 +57,8 @@ def dot_two(M: Array, u: Array, v: Array, out_u: Array, out_v: Array) -> None:
 
 @compiled
 def long_step(
-    edge: Array, n_rows: int, values: Array, positive: Array, kink: Array, size: Array,
-    basic: Index, gain: float, error: float, passed: Index, nearness: Array,
+    edge: Array, values: Array, side: Array, above: Array, below: Array, size: Array,
+    gain: float, floor: float, passed: Index, nearness: Array,
 ) -> int:  # fmt: skip
     """Walk along `edge` through every kink at which the cost, falling at `gain`, still falls.
 
@@ -76,12 +66,9 @@ def long_step(
     ends, or -1 if it never does. Few kinks are passed, so they are not sorted: the nearest of
     each of LANES interleaved groups is kept, in loops that vectorise.
     """
-    n, largest = len(edge), 0.0
-    for i in range(n_rows, n):
-        largest += abs(edge[i]) * size[basic[i - n_rows]]
+    n = len(edge)
     for i in range(n):
-        side = 1.0 if positive[i] else -1.0
-        speed, distance = -side * edge[i], side * values[i]
+        speed, distance = -side[i] * edge[i], side[i] * values[i]
         nearness[i] = speed / (distance if distance > 1e-200 else 1e-200)
     nearness[n : n + LANES] = 0.0
     nearest = np.zeros(LANES)
@@ -104,12 +91,8 @@ def long_step(
             else:
                 second = max(second, nearness[i])
         nearness[at], nearest[lane] = 0.0, second
-        # A speed that is within the edge's `error`, or rounding error, of zero is no pivot.
-        if (
-            abs(edge[at]) * (1.0 if at < n_rows else size[basic[at - n_rows]])
-            > 2e-14 * largest + 30 * error
-        ):
+        if abs(edge[at]) * size[at] > floor:  # A lower speed may be rounding error.
             passed[count] = at
-            count, left = count + 1, left - abs(edge[at]) * kink[at]
+            count, left = count + 1, left - abs(edge[at]) * (above[at] - below[at])
             if left <= 0:
                 return count - 1

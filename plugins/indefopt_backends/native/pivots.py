@@ -1,241 +1,92 @@
-"""The compiled steps of the simplex, on an LP with w rows, n columns and k basic columns."""
-
-from typing import NamedTuple
+"""The steps of the simplex. Each reads the basic columns, the tight rows and H once or twice."""
 
 import numpy as np
 
-from indefopt.api import EPS, Array, Index, compiled
-from indefopt_backends.native.kernels import (
-    LANES,
-    add_outer,
-    combine,
-    combine_two,
-    dot_two,
-    long_step,
+from indefopt.api import Array, Index, compiled
+from indefopt_backends.native.basis import (
+    ABOVE,
+    BELOW,
+    NOISE,
+    NORM,
+    OWN,
+    RATE,
+    SIDE,
+    SIZE,
+    SKETCH,
+    VALUE,
+    Basis,
+    begin,
+    complete,
+    in_order,
+    refresh,
+    vertex,
 )
+from indefopt_backends.native.kernels import LANES, combine, long_step
 
 OPTIMAL, UNFINISHED, UNBOUNDED, WORN = range(4)
-SKETCH = 16
-
-
-class State(NamedTuple):
-    """The LP and its basis. Arrays over the basis have room to grow, and their first k count."""
-
-    A: Array
-    rhs: Array
-    penalty: Array
-    cost: Array
-    #: The root mean square of each column.
-    size: Array
-    tight: Index
-    basic: Index
-    every: Index
-    #: H[t, c] is the inverse of B, transposed, and AB[c] is basic column c. Their
-    #: rows are padded, so that vector loads are aligned.
-    H: Array
-    AB: Array
-    #: For the w rows and then the basic columns: the value, its side of zero, the change of
-    #: slope there, and its speed along the current edge.
-    values: Array
-    positive: Array
-    kink: Array
-    edge: Array
-    #: For the n columns and then the tight rows: the rate of all other costs, the variable's own
-    #: slopes above and below zero, the rate's rounding error, and the sketch with its norms.
-    rate: Array
-    above: Array
-    below: Array
-    noise: Array
-    sketch: Array
-    norm: Array
+WATCHED = 16  # The tight rows that are checked at every step.
 
 
 @compiled
 def pivot(
     A: Array, rhs: Array, penalty: Array, cost: Array, free: Array,
-    rows: Index, columns: Index, inverse: Array, new: bool, limit: int,
-) -> tuple[int, int, Array, Array, Array, Array, Array]:  # fmt: skip
+    tight: Array, basic: Array, H: Array, new: bool, limit: int,
+) -> tuple[int, int, tuple[Array, Array, Array, Array, Array]]:  # fmt: skip
     """Take up to `limit` steps. Returns the outcome, their number, and the fields of a Vertex.
 
-    `new` says that the inverse has just been computed. If an older one proves inexact the outcome
-    is WORN. A new one that does is refined, serves for one step, and is then worn too.
+    `new` says that H has just been computed. If an older one proves inexact the outcome is WORN.
+    A new one that does is refined, serves for one step, and is then worn too.
     """
-    (w, n), k = A.shape, len(rows)
-    s = _state(A, rhs, penalty, cost, free, rows, columns, inverse, min(k + limit, w, n) + 1)
-    passed, work = np.empty(len(s.values), np.intp), np.empty(len(s.values) + LANES)
-    alpha, shift = np.zeros(len(s.rate)), np.zeros(len(s.rate))
-    outcome, steps, refreshed = UNFINISHED if _refresh(s, k, True) or new else WORN, 0, True
+    (w, n), k = A.shape, len(H)
+    s = begin(A, rhs, penalty, cost, free, tight, basic, H, min(k + limit, w, n) + 1)
+    passed, work, edge = np.empty(w, np.intp), np.empty(w + LANES), np.empty(w)
+    functions, row, shift = np.empty((3, n)), np.empty(n), np.empty(n)
+    outcome, steps, refreshed = UNFINISHED if refresh(s, k, True) or new else WORN, 0, True
     while outcome == UNFINISHED and steps < limit:
-        q, sign, gain = _steepest(s.rate[: n + k], s.above, s.below, s.noise, s.norm)
+        q, sign, gain = _steepest(s.nonbasic)
         if q < 0:
-            outcome = OPTIMAL if refreshed else UNFINISHED if _refresh(s, k, False) else WORN
+            outcome = OPTIMAL if refreshed else UNFINISHED if refresh(s, k, False) else WORN
             refreshed = True
             continue
-        exact, error = _edge(s, k, q, sign, new)
+        exact, floor = _edge(s, k, q, sign, new, edge, work)
         if not (exact or new):
             outcome = WORN
             break
+        facts = s.basic
         last = long_step(
-            s.edge[: w + k],
-            w,
-            s.values,
-            s.positive,
-            s.kink,
-            s.size,
-            s.basic,
-            gain,
-            error,
-            passed,
-            work,
-        )
+            edge, facts[VALUE], facts[SIDE], facts[ABOVE], facts[BELOW], facts[SIZE],
+            gain, floor, passed, work,
+        )  # fmt: skip
         if last < 0:
             # Without a negative slope there is no ray, and this one is made by rounding.
             if (cost < 0).any() or (cost[free] > 0).any():
                 outcome = UNBOUNDED
-            s.noise[q], steps = np.inf, steps + 1
+            s.nonbasic[NOISE, q], steps = np.inf, steps + 1
             continue
-        _rows(s, k, passed[: last + 1], alpha, shift)
-        if not abs(alpha[q] - sign * s.edge[passed[last]]) <= 1e-4 * abs(alpha[q]):
-            exact, alpha[q] = False, sign * s.edge[passed[last]]
-        if exact or new:
-            k = _exchange(s, k, q, sign, passed[: last + 1], alpha, shift)
-            steps, new, refreshed = steps + 1, False, False
-        outcome = UNFINISHED if exact else WORN
-    if not refreshed and not _refresh(s, k, False) and outcome == UNFINISHED:
+        leaves = passed[last]
+        _functions(s, k, passed[: last + 1], functions)
+        _update_inverse(s, k, q, sign, leaves, edge, functions, row, shift, work)
+        complete(s, k, functions, row, shift)
+        exact &= abs(row[q] - sign * edge[leaves]) <= min(100 * _wear(k), 1e-4) * abs(row[q])
+        _exchange(s, q, sign, leaves, edge, row, shift)
+        k = _reorder(s, k, q, leaves)
+        outcome, steps, new, refreshed = UNFINISHED if exact else WORN, steps + 1, False, False
+    if not refreshed and not refresh(s, k, False) and outcome == UNFINISHED:
         outcome = WORN
-
-    x, u = np.zeros(n), penalty * s.positive[:w]
-    is_basic, is_tight = np.zeros(n, np.bool_), np.zeros(w, np.bool_)
-    for t in range(k):
-        j, i = s.basic[t], s.tight[t]
-        x[j], is_basic[j] = s.values[w + t] if free[j] else max(s.values[w + t], 0.0), True
-        u[i], is_tight[i] = min(max(-s.rate[n + t], 0.0), penalty[i]), True
-    by_row, by_column = (
-        (np.cumsum(is_tight) - 1)[s.tight[:k]],
-        (np.cumsum(is_basic) - 1)[s.basic[:k]],
-    )
-    inverse = np.empty((k, k))
-    for t in range(k):
-        for c in range(k):
-            inverse[by_row[t], by_column[c]] = s.H[t, c]
-    return outcome, steps, x, u, is_basic, is_tight, inverse
+    return outcome, steps, vertex(s, k)
 
 
 @compiled
-def _state(
-    A: Array, rhs: Array, penalty: Array, cost: Array, free: Array,
-    rows: Index, columns: Index, inverse: Array, room: int,
-) -> State:  # fmt: skip
-    (w, n), k = A.shape, len(rows)
-    s = State(
-        A, rhs, penalty, cost, np.zeros(n),
-        np.empty(room, np.intp), np.empty(room, np.intp), np.arange(room),
-        np.empty((room, room + -room % 8)), np.empty((room, w + -w % 8)),
-        np.zeros(w + room), np.ones(w + room, np.bool_), np.zeros(w + room), np.zeros(w + room),
-        np.zeros(n + room), np.zeros(n + room), np.zeros(n + room), np.zeros(n + room),
-        np.zeros((SKETCH, n + room)), np.zeros(n + room),
-    )  # fmt: skip
-    AB, size = s.AB, s.size
-    for i in range(w):
-        s.kink[i], line = penalty[i], A[i]
-        for j in range(n):
-            size[j] += line[j] * line[j]
-    for first in range(0, w, 16):  # In strips, so that reads and writes both stay in the cache.
-        for c in range(k):
-            for i in range(first, min(first + 16, w)):
-                AB[c, np.uint64(i)] = A[np.uint64(i), np.uint64(columns[c])]
-    for j in range(n):
-        s.above[j], s.below[j] = cost[j], cost[j] if free[j] else -np.inf
-    for t in range(k):
-        s.tight[t], s.basic[t], s.above[n + t] = rows[t], columns[t], penalty[rows[t]]
-        s.kink[w + t] = 0.0 if free[columns[t]] else np.inf
-        s.above[columns[t]], s.below[columns[t]] = np.inf, -np.inf
-        for c in range(k):
-            s.H[t, c] = inverse[t, c]
-
-    sketch, signs = s.sketch, np.empty(max(w, n))
-    for i in range(len(signs)):
-        signs[i] = 1.0 - 2 * (i * i * 2654435761 >> 20 & 1)
-    for at in range(SKETCH):
-        combine(A, np.arange(at, w, SKETCH), signs[at:w:SKETCH].copy(), sketch[at, :n])
-    # A weight counts too, in the units of its column, or a copy of a basic column has no length.
-    for j in range(n):
-        s.size[j] = np.sqrt(s.size[j] / w)
-        sketch[j % SKETCH, j] += 0.1 * signs[j] * s.size[j]
-    for at in range(0, SKETCH, 2):
-        _in_nonbasic_terms(s, k, sketch[at], sketch[at + 1], -1)
-    for at in range(SKETCH):
-        for j in range(n + k):
-            s.norm[j] += sketch[at, j] ** 2
-    return s
+def _wear(k: int) -> float:
+    """The relative error at which H is computed afresh. That costs little while k is small."""
+    return min(1e-8 * (1 + (k / 50) ** 4), 1e-5)
 
 
 @compiled
-def _in_nonbasic_terms(s: State, k: int, first: Array, second: Array, column: int) -> None:
-    """Rewrite two linear functions of x, given in the first n places, as rows of the tableau.
-
-    Unless `column` is negative, that basic column's weight is added to the first.
-    """
-    n = s.A.shape[1]
-    a, b = np.empty(k), np.empty(k)
-    for c in range(k):
-        a[c], b[c] = -first[s.basic[c]] - (c == column), -second[s.basic[c]]
-    dot_two(s.H, a, b, first[n : n + k], second[n : n + k])
-    combine_two(s.A, s.tight, first[n : n + k], second[n : n + k], first[:n], second[:n])
-
-
-@compiled
-def _refresh(s: State, k: int, read_sides: bool) -> bool:
-    """Recompute values and rates from the data, refining both. Whether that converged quickly."""
-    w, n = s.A.shape
-    work, change, quick = np.empty(k), np.empty(k), True
-    for i in range(w + k):
-        s.values[i] = s.rhs[i] if i < w else 0.0
-    first = 0.0
-    for attempt in range(5):
-        error = 0.0
-        for t in range(k):
-            work[t], change[t] = -s.values[s.tight[t]], 0.0
-            error += abs(work[t])
-        first = first if attempt else error
-        if attempt > 1 and error <= 1e-14 * first:
-            break
-        quick &= attempt != 1 or error <= 1e-6 * first
-        combine(s.H, s.every, work, change)
-        combine(s.AB, s.every, change, s.values[:w])
-        for c in range(k):
-            s.values[w + c] -= change[c]
-    sizes = s.values[w : w + k] * s.size[s.basic[:k]]
-    feasible = not (
-        (sizes < -1e-7 * (np.abs(sizes).sum() + first / max(k, 1))) & (s.kink[w : w + k] > 0)
-    ).any()
-    for i in range(w if read_sides else 0):
-        s.positive[i] = s.values[i] > 0
-    for t in range(k):
-        s.positive[s.tight[t]], s.values[s.tight[t]] = False, 0.0
-
-    violated = np.flatnonzero(s.positive[:w])
-    duals = -s.penalty[violated]
-    s.rate[:] = 0.0
-    combine(s.A, violated, duals, s.rate[:n])
-    for _ in range(2 if quick else 5):
-        for c in range(k):
-            work[c] = -s.cost[s.basic[c]] - s.rate[s.basic[c]]
-        dot_two(s.H, work, work, change, change)
-        combine(s.A, s.tight, change, s.rate[:n])
-        for t in range(k):
-            s.rate[n + t] += change[t]
-    rounding = EPS * (np.abs(duals).sum() + np.abs(s.rate[n:]).sum())
-    for j in range(len(s.noise)):
-        s.noise[j] = rounding * s.size[j] + 16 * EPS * abs(s.cost[j]) if j < n else rounding
-    return quick and feasible
-
-
-@compiled
-def _steepest(
-    rate: Array, above: Array, below: Array, noise: Array, norm: Array
-) -> tuple[int, float, float]:
+def _steepest(facts: Array) -> tuple[int, float, float]:
     """The edge along which the cost falls most steeply, its direction, and its rate of fall."""
+    rate, above, below = facts[RATE], facts[ABOVE], facts[BELOW]
+    noise, norm = facts[NOISE], facts[NORM]
     key = 0  # A positive float's bits order as it does, so an integer maximum, which vectorises.
     for j in range(len(rate)):
         up, down = -rate[j] - above[j], rate[j] + below[j]
@@ -248,129 +99,171 @@ def _steepest(
 
 
 @compiled
-def _edge(s: State, k: int, q: int, sign: float, refine: bool) -> tuple[bool, float]:
-    """Find how the basic variables move with variable q.
+def _edge(
+    s: Basis, k: int, q: int, sign: float, new: bool, edge: Array, miss: Array
+) -> tuple[bool, float]:
+    """Find how the basic variables move with that of column q.
 
-    Returns whether the tight rows stayed put without refinement, and how far they move after it.
+    Returns whether the tight rows all but stayed put, and the speed that may be mere error.
     """
-    w, n = s.A.shape
-    edge, miss, move = s.edge, np.empty(k), np.zeros(k)
-    edge[: w + k] = 0.0
-    if q < n:
-        for i in range(w):
-            s.AB[k, i] = s.A[i, q]
-            edge[i] = -sign * s.AB[k, i]
+    line, move, unit = s.down[k], edge[:k], s.nonbasic[SIZE, q]
+    move[:] = 0.0
+    if q < k:
+        line[:] = 0.0
+        line[q] = 1.0
+        combine(s.H, s.every[q:], 0, line[q : q + 1], move)
     else:
-        edge[s.tight[q - n]] = -sign
-    exact = True
-    for attempt in range(4):
+        in_order(s.A[:, s.columns[q]], s.rows, line)
+        combine(s.H, s.every, 0, line[:k], move)
+
+    first, refinements, exact = 0 if new else max(k - WATCHED, 0), 0, True
+    while True:
+        for t in range(first, k):
+            miss[t] = line[t]
+        combine(s.down, s.every, first, move, miss[first:k])
         error = 0.0
-        for t in range(k):
-            miss[t], move[t] = -edge[s.tight[t]], 0.0
+        for t in range(first, k):
             error = max(error, abs(miss[t]))
-        if attempt:
-            unit = s.size[q] if q < n else 1.0
-            exact &= error <= 1e-5 * unit
-            if error <= 1e-7 * unit or not (exact or refine) or attempt == 3:
-                break
-        if attempt or q < n:
-            combine(s.H, s.every, miss, move)
-        else:
-            combine(s.H, s.every[q - n :], miss[q - n : q - n + 1], move)
-        combine(s.AB, s.every, move, edge[:w])
-        for c in range(k):
-            edge[w + c] -= move[c]
-    for t in range(k):
-        edge[s.tight[t]] = 0.0
-    return exact, error
+        exact &= error <= _wear(k) * unit
+        if error <= min(_wear(k), 1e-7) * unit or refinements == 2 or not (exact or new):
+            break
+        if not first:
+            combine(s.H, s.every, 0, miss[:k], move)
+            refinements += 1
+        first = 0
+
+    largest = 0.0
+    for p in range(k, len(edge)):
+        edge[p] = line[p]
+    combine(s.down, s.every, k, move, edge[k:])
+    for p in range(k, len(edge)):
+        edge[p] *= -sign
+    for c in range(k):
+        move[c] *= sign
+        largest += abs(move[c]) * s.basic[SIZE, c]
+    return exact, 2e-14 * largest + 30 * error
 
 
 @compiled
-def _rows(s: State, k: int, passed: Index, alpha: Array, shift: Array) -> None:
-    """The leaving variable's tableau row, and the shift in rates from the kinks before it."""
-    (w, n), leaves = s.A.shape, passed[-1]
-    for j in range(n):
-        alpha[j] = shift[j] = 0.0
-    for i in passed[:-1]:
-        if i < w:
-            line, change = s.A[i], -s.penalty[i] if s.positive[i] else s.penalty[i]
-            for j in range(n):
-                shift[j] -= change * line[j]
-    if leaves < w:
-        for j in range(n):
-            alpha[j] = -s.A[leaves, j]
-    _in_nonbasic_terms(s, k, alpha, shift, leaves - w)
+def _functions(s: Basis, k: int, passed: Index, functions: Array) -> None:
+    """As functions of the weights: the leaving variable, and the costs of the kinks before it."""
+    leaving, costs, total, leaves = functions[0], functions[1], functions[2], passed[-1]
+    total[:] = 0.0
+    for p in passed[:-1]:
+        if p >= k:
+            line, change = s.A[s.rows[p]], s.basic[SIDE, p] * s.basic[ABOVE, p]
+            for j in range(len(total)):
+                total[j] += change * line[j]
+        s.basic[SIDE, p] *= -1
+    in_order(total, s.columns, costs)
+    if leaves < k:
+        leaving[:] = 0.0
+        leaving[leaves] = 1.0
+    else:
+        in_order(s.A[s.rows[leaves]], s.columns, s.across[k])
+        for j in range(len(leaving)):
+            leaving[j] = -s.across[k, j]
+
+
+@compiled
+def _update_inverse(
+    s: Basis, k: int, q: int, sign: float, leaves: int,
+    edge: Array, functions: Array, row: Array, shift: Array, moves: Array,
+) -> None:  # fmt: skip
+    """Pivot H, and in the same pass give `row` and `shift` their first k entries from the old H.
+
+    The entering variable gets the spare column of H if it needs one, and the leaving the spare row.
+    """
+    H, a, b, element = s.H, functions[0], functions[1], sign * edge[leaves]
+    for c in range(k):
+        moves[c] = edge[c] / edge[leaves]
+    for t in range(0, k, 2):
+        other = t + 1  # Perhaps the spare row, which is written below.
+        first, second = H[t], H[other]
+        fa = fb = sa = sb = 0.0
+        for c in range(k):
+            fa, fb = fa + first[c] * a[c], fb + first[c] * b[c]
+            sa, sb = sa + second[c] * a[c], sb + second[c] * b[c]
+        for c in range(k):
+            first[c], second[c] = first[c] - fa * moves[c], second[c] - sa * moves[c]
+        first[min(leaves, k)], second[min(leaves, k)] = -fa / element, -sa / element
+        row[t], shift[t] = fa, fb
+        if other < k:
+            row[other], shift[other] = sa, sb
+    line = H[min(q, k)]
+    for c in range(k):
+        line[c] = moves[c]
+    line[min(leaves, k)] = 1 / element
 
 
 @compiled
 def _exchange(
-    s: State, k: int, q: int, sign: float, passed: Index, alpha: Array, shift: Array
-) -> int:
-    """Step along the edge, so that variable q enters and the last one passed leaves. The new k."""
-    (w, n), leaves = s.A.shape, passed[-1]
-    H, values, positive, rate, above, below = s.H, s.values, s.positive, s.rate, s.above, s.below
-    step = max(-values[leaves] / s.edge[leaves], 0.0)
-    for i in range(w + k):
-        values[i] += step * s.edge[i]
-    for i in passed[:-1]:
-        positive[i] = not positive[i]
+    s: Basis, q: int, sign: float, leaves: int, edge: Array, row: Array, shift: Array
+) -> None:
+    """Step along the edge of column q, whose variable changes places with that of row `leaves`."""
+    basic, nonbasic, element = s.basic, s.nonbasic, sign * edge[leaves]
+    values, rate, norm = basic[VALUE], nonbasic[RATE], nonbasic[NORM]
+    step = max(-values[leaves] / edge[leaves], 0.0)
+    for p in range(len(edge)):
+        values[p] += step * edge[p]
 
-    # The leaving variable becomes a nonbasic column, or the tight row after the last.
-    slot = n + k if leaves < w else s.basic[leaves - w]
-    slope = s.penalty[leaves] * positive[leaves] if leaves < w else s.cost[slot]
-    element = alpha[q]
-    theta = (rate[q] + shift[q] + (above[q] if sign > 0 else below[q])) / element
-    for j in range(n + k):
-        rate[j] += shift[j] - theta * alpha[j]
-    rate[slot], alpha[slot] = theta - slope, -1.0
-    _eliminate(s.sketch, s.norm[: n + k + 1], alpha, q, slot, element)
+    slope = rate[q] + shift[q] + nonbasic[ABOVE if sign > 0 else BELOW, q]
+    rate[q] = -basic[ABOVE if basic[SIDE, leaves] > 0 else BELOW, leaves]
+    row[q], shift[q] = -1.0, 0.0
+    for j in range(len(row)):
+        row[j] /= -element
+        rate[j], norm[j] = rate[j] + shift[j] + slope * row[j], 0.0
+    for line in range(SKETCH, len(nonbasic), 2):
+        first, second = nonbasic[line], nonbasic[line + 1]
+        a, b = first[q], second[q]
+        first[q] = second[q] = 0.0
+        for j in range(len(row)):
+            one, two = first[j] + a * row[j], second[j] + b * row[j]
+            first[j], second[j] = one, two
+            norm[j] += one * one + two * two
 
-    # The inverse is updated with a spare row and column, which then fill any place that is freed.
-    moves = s.edge[w : w + k + 1]
-    moves[k] = sign if q < n else 0.0
-    for t in range(k + 1):
-        H[t, k] = H[k, t] = 0.0
-    add_outer(H, alpha[n : n + k + (leaves < w)] * (sign / element), moves)
-    enters = w + k if q < n else s.tight[q - n]
-    values[enters], positive[enters] = sign * step, sign > 0
-    if q < n:
-        s.basic[k], s.kink[enters], above[q], below[q] = q, above[q] - below[q], np.inf, -np.inf
-    if leaves < w:
-        s.tight[k], values[leaves], above[slot] = leaves, 0.0, s.penalty[leaves]
-    else:
-        above[slot] = s.cost[slot]
-    k += (q < n) + (leaves < w) - 1
-    if q >= n:
-        s.tight[q - n], rate[q], above[q], s.norm[q] = (
-            s.tight[k],
-            rate[n + k],
-            above[n + k],
-            s.norm[n + k],
-        )
-        for line in range(SKETCH):
-            s.sketch[line, q] = s.sketch[line, n + k]
-        for c in range(k + 1):
-            H[q - n, c] = H[k, c]
-    if leaves >= w:
-        c = leaves - w
-        s.basic[c], s.kink[leaves] = s.basic[k], s.kink[w + k]
-        values[leaves], positive[leaves] = values[w + k], positive[w + k]
-        for t in range(k):
-            H[t, c] = H[t, k]
-        for i in range(w):
-            s.AB[c, i] = s.AB[k, i]
+    for fact in range(OWN):
+        basic[fact, leaves], nonbasic[fact, q] = nonbasic[fact, q], basic[fact, leaves]
+    values[leaves], basic[SIDE, leaves] = sign * step, sign
+
+
+@compiled
+def _reorder(s: Basis, k: int, q: int, leaves: int) -> int:
+    """Bring the tight rows and the basic columns to the front again. Returns their number."""
+    if leaves < k <= q:
+        _swap(s.columns, s.down, s.across, k, leaves, q)
+        return k
+    if q < k <= leaves:
+        _swap(s.rows, s.across, s.down, k, q, leaves)
+        return k
+    if q >= k:
+        _swap(s.columns, s.down, s.across, k, k, q)
+        _swap(s.rows, s.across, s.down, k, k, leaves)
+        _swap_columns(s.basic, k, leaves)
+        _swap_columns(s.nonbasic, k, q)
+        return k + 1
+    k -= 1
+    _swap(s.columns, s.down, s.across, k, leaves, k)
+    _swap(s.rows, s.across, s.down, k, q, k)
+    _swap_columns(s.basic, leaves, k)
+    _swap_columns(s.nonbasic, q, k)
+    _swap_columns(s.H[: k + 1], leaves, k)
+    for c in range(k):
+        s.H[q, c] = s.H[k, c]
     return k
 
 
 @compiled
-def _eliminate(sketch: Array, norm: Array, alpha: Array, q: int, slot: int, element: float) -> None:
-    """Pivot the sketch and its norms: variable q enters, and the one that leaves takes `slot`."""
-    norm[:] = 0.0
-    for line in range(0, len(sketch), 2):
-        first, second = sketch[line], sketch[line + 1]
-        a, b = first[q] / element, second[q] / element
-        first[slot] = second[slot] = 0.0
-        for j in range(len(norm)):
-            one, two = first[j] - a * alpha[j], second[j] - b * alpha[j]
-            first[j], second[j] = one, two
-            norm[j] += one * one + two * two
+def _swap(order: Index, lines: Array, others: Array, spare: int, front: int, back: int) -> None:
+    """Swap two rows, or two columns, of A. The entries of `back` are in the spare line."""
+    order[front], order[back] = order[back], order[front]
+    _swap_columns(others[: spare + 1], front, back)
+    target, source = lines[front], lines[spare]
+    for p in range(len(target) * (front < spare)):
+        target[p] = source[p]
+
+
+@compiled
+def _swap_columns(M: Array, a: int, b: int) -> None:
+    for t in range(len(M)):
+        M[t, a], M[t, b] = M[t, b], M[t, a]

@@ -10,8 +10,9 @@ a signed sum of many real ones, which pivots keep up to date.
 """
 
 import numpy as np
+from scipy.linalg import lapack
 
-from indefopt.api import Array, HingeLP, Index, Vertex
+from indefopt.api import Array, HingeLP, Vertex
 from indefopt_backends.native.pivots import OPTIMAL, UNBOUNDED, WORN, pivot
 
 WORK_PER_CALL = 1e9  # Entries read: about 0.2 s, after which Ctrl-C and the clock are heard.
@@ -20,59 +21,40 @@ REINVERSION = 4  # What a fresh inverse counts for, in pivots.
 
 def improve(lp: HingeLP, start: Vertex) -> Vertex | None:
     """Pivot from `start` for one round. None if the LP is unbounded."""
-    A, vertex, k = np.ascontiguousarray(lp.A.dense()), start, int(start.basic.sum())
+    A, k = np.ascontiguousarray(lp.A.dense()), int(np.count_nonzero(start.basic))
     budget = int(min(max(120, k), 1 + WORK_PER_CALL / (sum(A.shape) * (k + 1))))
+    tight, basic, H = start.tight, start.basic, start.factor
     while True:
-        rows, columns, inverse = (
-            np.flatnonzero(vertex.tight),
-            np.flatnonzero(vertex.basic),
-            vertex.factor,
-        )
-        if inverse is None:
-            rows, columns, inverse = _feasible_basis(A, lp, rows, columns)
-        outcome, steps, x, u, basic, tight, inverse = pivot(
-            A,
-            lp.rhs,
-            lp.penalty,
-            lp.cost,
-            lp.free,
-            rows,
-            columns,
-            inverse,
-            vertex.factor is None,
-            budget,
+        if new := H is None:
+            tight, basic, H = _feasible_basis(lp, tight.copy(), basic.copy())
+        outcome, steps, (x, u, basic, tight, H) = pivot(
+            A, lp.rhs, lp.penalty, lp.cost, lp.free, tight, basic, H, new, budget
         )
         if outcome == UNBOUNDED:
             return None
-        vertex = Vertex(
-            x, u, basic, tight, outcome == OPTIMAL, None if outcome == WORN else inverse
-        )
-        budget -= steps + REINVERSION
+        budget, H = budget - steps - REINVERSION, None if outcome == WORN else H
         if outcome != WORN or budget <= 0:
-            return vertex
+            return Vertex(x, u, basic, tight, outcome == OPTIMAL, H)
 
 
-def _feasible_basis(
-    A: Array, lp: HingeLP, rows: Index, columns: Index
-) -> tuple[Index, Index, Array]:
-    """The basis with the transposed inverse of B, less any column that it makes negative.
+def _feasible_basis(lp: HingeLP, tight: Array, basic: Array) -> tuple[Array, ...]:
+    """The basis and minus the transposed inverse of B, less any column that it makes negative.
 
     That happens after a start from another problem, or when B is singular to working precision.
     """
-    while len(rows):
-        B = A[np.ix_(rows, columns)]
+    while tight.any():
+        rows, columns = tight.nonzero()[0], basic.nonzero()[0]
+        B = lp.A.take(rows, columns)
         size = np.abs(B).max(axis=0) + 1e-300
-        try:
-            inverse = np.linalg.inv((B / size).T)
-            weights = np.linalg.solve(B / size, lp.rhs[rows])
-        except np.linalg.LinAlgError:
+        lu, swaps, singular = lapack.dgetrf(B / size)
+        if singular:
             break
+        weights = lapack.dgetrs(lu, swaps, lp.rhs[rows])[0]
         bounded = np.where(lp.free[columns], 0, weights)
         worst = bounded.argmin()
         if bounded[worst] >= -1e-9 * np.abs(weights).max():
-            return rows, columns, inverse / size
-        rows, columns = (
-            np.delete(rows, np.abs(inverse[:, worst]).argmax()),
-            np.delete(columns, worst),
-        )
-    return rows[:0], columns[:0], np.empty((0, 0))
+            inverse = lapack.dgetrs(lu, swaps, np.eye(len(rows)).T, trans=1, overwrite_b=True)[0]
+            return tight, basic, np.divide(inverse, -size, order="C")
+        pull = lapack.dgetrs(lu, swaps, np.eye(1, len(rows), worst)[0], trans=1)[0]
+        tight[rows[np.abs(pull).argmax()]] = basic[columns[worst]] = False
+    return np.zeros_like(tight), np.zeros_like(basic), np.empty((0, 0))
