@@ -17,7 +17,12 @@ THREADS = os.cpu_count() or 1
 HELD_OUT = 2000
 VALIDATION = 4000
 #: gamma, and our C and SVC's as `good_C` finds them.
-SETS = {"magic": (0.1, 8, 8), "adult": (0.05, 1, 1), "letter": (0.2, 8, 8), "checker": (2.0, 1, 1)}
+SETS = {
+    "magic": (0.1, 16, 16),
+    "adult": (0.05, 4, 4),
+    "letter": (0.2, 4, 4),
+    "checker": (2.0, 0.25, 0.25),
+}
 
 
 def _run(model: Any, name: str, m: int | None, threads: int) -> tuple[float, float, float]:

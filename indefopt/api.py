@@ -5,7 +5,7 @@ import pluggy
 from indefopt.base.arrays import EPS, Array, Index, compiled
 from indefopt.base.component import Requirement, count, finite, one_of, positive, switch
 from indefopt.base.errors import IndefoptError, InputError, SolverError, unknown
-from indefopt.base.resources import require_memory, thread_map, threads
+from indefopt.base.resources import require_memory, scipy_blas, thread_map, threads
 from indefopt.gram.formulation import Coupling, Formulation, Group
 from indefopt.gram.gram import Gram
 from indefopt.gram.samples import Samples
@@ -17,7 +17,7 @@ from indefopt.model.declaration import Model
 from indefopt.model.expression import Affine, quadratic
 from indefopt.model.matrix import Blocks, Diagonal, Matrix
 from indefopt.model.program import Program, Refusal, Result, StandardForm, Status
-from indefopt.model.saddle import Inner, Saddle
+from indefopt.model.saddle import Inner, Interaction, Saddle
 from indefopt.model.stored import Dense, LowRank
 from indefopt.model.views import BoxQP, HingeLP, as_box_qp, as_hinge_lp
 from indefopt.solve.adapting import (

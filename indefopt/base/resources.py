@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -48,6 +48,26 @@ def using_threads(number: int | None) -> Iterator[None]:
             yield
     finally:
         _threads.reset(token)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep the threads for `thread_map` alone. Waking BLAS's for many small products is a loss."""
+    number = threads()
+    with using_threads(1):
+        token = _threads.set(number)
+        try:
+            yield
+        finally:
+            _threads.reset(token)
+
+
+def scipy_blas(size: int) -> AbstractContextManager[None]:
+    """The threads for a SciPy factorisation of this size: one, unless it is long.
+
+    NumPy and SciPy each have a pool, and one's idle threads spin on the cores that the other needs.
+    """
+    return using_threads(1 if size < 3000 else None)
 
 
 def thread_map(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:

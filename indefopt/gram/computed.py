@@ -21,7 +21,19 @@ class Computed(Matrix):
     def take(self, rows: Index, columns: Index) -> Array:
         if not (len(rows) and len(columns)):
             return np.zeros((len(rows), len(columns)))
-        return checked(self.similarity.compute(self.A[rows], self.B[columns]), rows, columns)
+        return checked(self._compute(rows, columns), rows, columns)
+
+    def weighted(self, weights: Array, rows: Index, columns: Index) -> Array:
+        """An entry that is not finite shows in the sum, which is quicker to check."""
+        block = self._compute(rows, columns)
+        if np.shape(block) == (len(rows), len(columns)):
+            with np.errstate(invalid="ignore"):
+                if np.isfinite(total := weights @ block).all():
+                    return total
+        return weights @ checked(block, rows, columns)
+
+    def _compute(self, rows: Index, columns: Index) -> Array:
+        return self.similarity.compute(self.A[rows], self.B[columns])
 
     def view(self, rows: Index | None, columns: Index | None) -> Matrix:
         A = self.A if rows is None else self.A[rows]

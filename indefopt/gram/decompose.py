@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from indefopt.base.arrays import EPS, Array, Index
-from indefopt.base.resources import require_memory
-from indefopt.gram.spectrum import Precision, Spectrum
+from indefopt.base.resources import require_memory, scipy_blas
+from indefopt.gram.spectrum import Precision, Spectrum, columns_of
 from indefopt.model.matrix import Matrix, pieces
 
 LARGE = 800  # From this size on, deflation and single precision pay.
@@ -63,10 +63,11 @@ def _deflated(R: Array, known: Array, V: Array, size: float, precision: Precisio
     single = np.multiply(R, 1 / size, out=np.empty((n, n), np.float32), casting="unsafe")
     parked = 2 * V.astype(np.float32)
     single += parked @ parked.T
-    reflectors, diagonal, beside, tau, _ = lapack.ssytrd(
-        single.T, lower=1, lwork=32 * n, overwrite_a=1
-    )
-    small, Z, _ = lapack.sstevd(diagonal, beside)
+    with scipy_blas(n):
+        reflectors, diagonal, beside, tau, _ = lapack.ssytrd(
+            single.T, lower=1, lwork=32 * n, overwrite_a=1
+        )
+        small, Z, _ = lapack.sstevd(diagonal, beside)
     small = small[: n - k].astype(np.float64)
     values = np.concatenate([np.where(np.abs(small) > 2 * SINGLE, small * size, 0), known])
     order = np.argsort(-values)
@@ -78,7 +79,7 @@ def _deflated(R: Array, known: Array, V: Array, size: float, precision: Precisio
         if len(new := at[~ready[at]]):
             W = _reflected(reflectors, tau, Z[:, order[new]]).astype(np.float64)
             U[:, new], ready[new] = W - V @ (V.T @ W), True
-        return U[:, at[0] : at[-1] + 1] if len(at) and at[-1] - at[0] < len(at) else U[:, at]
+        return columns_of(U, at)
 
     return Spectrum(precision.cut(values[order], n), vectors, dtype=np.float32)
 

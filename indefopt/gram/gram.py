@@ -1,6 +1,7 @@
 """Gram: the similarities within one training set, and all that is worth computing only once."""
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ from scipy.linalg import blas, lapack
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from indefopt.base.arrays import EPS, Array, Index
-from indefopt.base.resources import require_memory, threads
+from indefopt.base.resources import require_memory, scipy_blas, threads
 from indefopt.gram import decompose
 from indefopt.gram.profile import Profile, evenly, profile, representative
 from indefopt.gram.spectrum import Precision, Spectrum
@@ -127,8 +128,9 @@ class Gram:
             jitter = max(len(block) * EPS, 2 * self.precision.entries) * np.linalg.norm(block)
             work = np.array(block.T if block.flags.c_contiguous else block, order="F")
             work[np.diag_indices(len(work))] += jitter + 1e-300
-            if lapack.dpotrf(work, lower=1, overwrite_a=1, clean=0)[1]:
-                return False
+            with scipy_blas(len(work)):
+                if lapack.dpotrf(work, lower=1, overwrite_a=1, clean=0)[1]:
+                    return False
         return True
 
     def least_eigenvalue(self) -> float:
@@ -141,10 +143,8 @@ class Gram:
         if self.symmetric and len(self) > 300 and "spectrum" not in self.memo:
             start = np.random.default_rng(0).standard_normal(len(self))
             operator = _symmetric_operator(self.dense(copies=2))
-            try:
+            with scipy_blas(len(self)), suppress(ArpackError):
                 return eigsh(operator, 1, which="SA", v0=start, ncv=40, maxiter=20, tol=1e-6)[0][0]
-            except ArpackError:
-                pass
         return float(self.spectrum().values.min(initial=0))
 
 

@@ -31,11 +31,15 @@ class Spectrum:
         """The columns of U for the mask `which`. They may be computed only now."""
         if callable(self._vectors):
             return self._vectors(np.flatnonzero(which))
-        return _columns(self._vectors, which)
+        return columns_of(self._vectors, np.flatnonzero(which))
 
     def lift(self, which: Array) -> Array:
         """The same columns of the map. For a symmetric matrix it is U itself."""
-        return self.vectors(which) if self._lift is None else _columns(self._lift, which)
+        return (
+            self.vectors(which)
+            if self._lift is None
+            else columns_of(self._lift, np.flatnonzero(which))
+        )
 
     @property
     def is_own_lift(self) -> bool:
@@ -48,15 +52,15 @@ class Spectrum:
             if (chosen := sign * weights > 0).any():
                 root = np.sqrt(sign * weights[chosen])
                 unit = root.max()  # Keeps single precision within its range.
-                F = _columns(U, chosen)
+                F = columns_of(U, np.flatnonzero(chosen))
                 F = np.multiply(F, root / unit, out=np.empty_like(F, self.dtype), casting="unsafe")
                 part = np.multiply(F @ F.T, sign * unit**2, dtype=np.float64)
                 total = part if total is None else np.add(total, part, out=total)
         return np.zeros((len(U), len(U))) if total is None else total
 
 
-def _columns(matrix: Array, which: Array) -> Array:
-    at = np.flatnonzero(which)
+def columns_of(matrix: Array, at: Index) -> Array:
+    """The columns at the ascending `at`, without a copy if they lie together."""
     is_run = len(at) and at[-1] - at[0] + 1 == len(at)
     return matrix[:, at[0] : at[-1] + 1] if is_run else matrix[:, at]
 

@@ -143,9 +143,12 @@ def _feasible_duals(p: Program, gradient: Array, u: Array) -> tuple[Array, Array
     free = np.flatnonzero(no_floor & no_ceiling)
     if len(free) == 1 and gradient[free[0]] == 0:
         terms = u * p.A.take(np.arange(p.n_rows), free)[:, 0]
-        up, down = terms[terms > 0].sum(), -terms[terms < 0].sum()
-        if abs(up - down) > 32 * EPS * (up + down):
-            u[terms > 0 if up > down else terms < 0] *= min(up, down) / max(up, down)
+        if abs(surplus := terms.sum()) > 32 * EPS * np.abs(terms).sum():
+            heavier = terms * surplus > 0
+            # Each dual that changes is priced again, so those on a bound are spared if they can be.
+            inside = heavier & (np.abs(u) < p.penalty)
+            heavier = inside if abs(terms[inside].sum()) > 1e3 * abs(surplus) else heavier
+            u[heavier] *= 1 - surplus / terms[heavier].sum()
 
     pull = p.prices.at(u)
     reduced = gradient - pull

@@ -31,10 +31,12 @@ class Matrix(ABC):
         self, out: Array, top: int, left: int, rows: Index, columns: Index, u: Array, v: Array
     ) -> None:
         """Add diag(u) take(rows, columns) diag(v) to `out`, with its corner at (top, left)."""
-        height = max(TILE // max(len(columns), 1), 64)
-        for first in range(0, len(rows), height):
-            block = self.take(rows[first : first + height], columns)
-            _add_scaled(block, u[first : first + height], v, out, top + first, left)
+        for at in pieces(np.arange(len(rows)), tile_height(len(columns))):
+            _add_scaled(self.take(rows[at], columns), u[at], v, out, top + at[0], left)
+
+    def weighted(self, weights: Array, rows: Index, columns: Index) -> Array:
+        """weights @ take(rows, columns)."""
+        return weights @ self.take(rows, columns)
 
     def dot(self, x: Array) -> Array:
         """M x. Only the columns at which x is not zero are read."""
@@ -43,13 +45,13 @@ class Matrix(ABC):
     def tdot(self, u: Array) -> Array:
         """M'u. Only the rows at which u is not zero are read."""
         used = np.flatnonzero(u)
-        width = 2 * TILE // min(max(len(used), 1), 256)
+        width = 8 * TILE // min(max(len(used), 256), 512)
 
         def strip(columns: Index) -> Array:
             total = np.zeros(len(columns))
-            for rows in pieces(used, 256):
+            for rows in pieces(used, 512):
                 stop_if_abandoned()
-                total += u[rows] @ self.take(rows, columns)
+                total += self.weighted(u[rows], rows, columns)
             return total
 
         return np.concatenate(self.map(strip, pieces(np.arange(self.shape[1]), width)))
@@ -84,10 +86,12 @@ class Matrix(ABC):
 
     def strips(self) -> list[Index]:
         """The rows, in runs that are small enough to take whole."""
-        return pieces(np.arange(self.shape[0]), max(TILE // max(self.shape[1], 1), 32))
+        return pieces(np.arange(self.shape[0]), tile_height(self.shape[1]))
 
     def map(self, function: Callable[[Index], Any], parts: list[Index]) -> list[Any]:
-        return thread_map(function, parts) if self.threaded else [function(p) for p in parts]
+        """`function` of each part: in threads, if there are enough parts to repay their start."""
+        parallel = self.threaded and len(parts) > 3
+        return thread_map(function, parts) if parallel else [function(part) for part in parts]
 
     def sparse(self) -> Any:
         """All entries, as a CSR array."""
@@ -102,6 +106,11 @@ class Matrix(ABC):
         if isinstance(other, np.ndarray):
             return self.dot(other) if other.ndim == 1 else self.dense() @ other
         return Product(self, other) if isinstance(other, Matrix) else NotImplemented
+
+
+def tile_height(width: int) -> int:
+    """How many rows to read at a time. Samples are copied to compute them, so not too many."""
+    return min(max(TILE // max(width, 1), 32), 2048)
 
 
 def pieces(indices: Index, size: int) -> list[Index]:
@@ -119,7 +128,7 @@ class View(Matrix):
         self.whole = whole
         self.rows = subset(np.arange(whole.shape[0]), rows)
         self.columns = subset(np.arange(whole.shape[1]), columns)
-        self.shape = (len(self.rows), len(self.columns))
+        self.shape, self.threaded = (len(self.rows), len(self.columns)), whole.threaded
 
     def take(self, rows: Index, columns: Index) -> Array:
         return self.whole.take(self.rows[rows], self.columns[columns])
@@ -163,7 +172,7 @@ class Scaled(Matrix):
 
     def __init__(self, base: Matrix, left: Array | None, right: Array | None) -> None:
         self.base, self.left, self.right = base, left, right
-        self.shape = base.shape
+        self.shape, self.threaded = base.shape, base.threaded
 
     def take(self, rows: Index, columns: Index) -> Array:
         block = self.base.take(rows, columns)
@@ -224,6 +233,7 @@ class Product(Matrix):
     def __init__(self, left: Matrix, right: Matrix) -> None:
         self.left, self.right = left, right
         self.shape = (left.shape[0], right.shape[1])
+        self.threaded = left.threaded and right.threaded
 
     def take(self, rows: Index, columns: Index) -> Array:
         inner = np.arange(self.left.shape[1])
@@ -241,6 +251,7 @@ class Blocks(Matrix):
 
     def __init__(self, shape: tuple[int, int], blocks: list[tuple[int, int, Matrix]]) -> None:
         self.shape, self.blocks = shape, blocks
+        self.threaded = all(block.threaded for _, _, block in blocks)
 
     def take(self, rows: Index, columns: Index) -> Array:
         if not (_ascending(rows) and _ascending(columns)):

@@ -9,6 +9,8 @@ from scipy import sparse
 from indefopt.api import Array, InputError, Samples, Similarity, compiled
 from indefopt.similarities import pairs
 
+STRIP = 264  # Not a power of two, whose lines would compete for the same places in the cache.
+
 
 @dataclass
 class OnVectors(Similarity):
@@ -83,7 +85,7 @@ def squared_norms(X: Samples) -> Array:
 def products(A: Samples, B: Samples) -> Array:
     """The inner product of each pair of rows."""
     if isinstance(A, np.ndarray) and isinstance(B, np.ndarray) and _mostly_zero(A, len(B)):
-        return _skipping_zeros(A, np.ascontiguousarray(B.T))
+        return _skipping_zeros(A, B)
     if isinstance(A, np.ndarray) or isinstance(B, np.ndarray):
         return np.ascontiguousarray(A @ B.T)
     if A.shape[0] == 1:  # One dense row costs less than sorting B by column.
@@ -97,21 +99,34 @@ def _mostly_zero(A: Array, n_others: int) -> bool:
 
 
 @compiled
+def _nonzeros(A: Array) -> tuple[Array, Array, Array]:
+    """Where each row starts, and the rows' features and values, padded to fours with zeros."""
+    room = np.count_nonzero(A) + 4 * len(A) + 1
+    starts, used, values = np.zeros(len(A) + 1, np.intp), np.zeros(room, np.intp), np.zeros(room)
+    n = 0
+    for i in range(len(A)):
+        for k in range(A.shape[1]):
+            used[n], values[n] = k, A[i, k]
+            n += A[i, k] != 0
+        starts[i + 1] = n = n + -n % 4
+    return starts, used, values
+
+
+@compiled
 def _skipping_zeros(A: Array, B: Array) -> Array:
-    """A @ B, from four rows of B at a time."""
-    G, used = np.zeros((len(A), B.shape[1])), np.zeros(len(B) + 4, np.intp)
-    weights = np.zeros(len(B) + 4)
-    for first in range(0, B.shape[1], 512):  # A strip of B stays in the cache.
+    """A @ B', from four features at a time, and by strips of B that stay in the cache."""
+    G, strip = np.zeros((len(A), len(B))), np.empty((A.shape[1], STRIP))
+    starts, used, values = _nonzeros(A)
+    for first in range(0, len(B), STRIP):
+        for j in range(min(STRIP, len(B) - first)):
+            for k in range(len(strip)):
+                strip[k, j] = B[first + j, k]
         for i in range(len(A)):
-            n, row = 0, G[i, first : first + 512]
-            for k in range(len(B)):
-                used[n], weights[n] = k, A[i, k]
-                n += A[i, k] != 0
-            weights[n : n + 4] = 0.0
-            for t in range(0, n, 4):
-                a, b = B[used[t], first:], B[used[t + 1], first:]
-                c, d = B[used[t + 2], first:], B[used[t + 3], first:]
-                wa, wb, wc, wd = weights[t], weights[t + 1], weights[t + 2], weights[t + 3]
+            row = G[i, first : first + STRIP]
+            for t in range(starts[i], starts[i + 1], 4):
+                a, b = strip[used[t]], strip[used[t + 1]]
+                c, d = strip[used[t + 2]], strip[used[t + 3]]
+                wa, wb, wc, wd = values[t], values[t + 1], values[t + 2], values[t + 3]
                 for j in range(len(row)):
                     row[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
     return G

@@ -10,7 +10,7 @@ from indefopt.model.views import HingeLP, balance_row
 NEAR = 1e-2  # An answer that is further than this from optimal is wrong, and is not mended.
 
 
-def exact_vertex(lp: HingeLP, x: Array, basic: Array, tight: Array) -> Array:
+def exact_vertex(lp: HingeLP, x: Array, Ax: Array, basic: Array, tight: Array) -> Array:
     """The point that puts the `tight` rows exactly on the margin, if it is no worse than `x`."""
     rows, columns = np.flatnonzero(tight), np.flatnonzero(basic)
     vertex, rounding = np.zeros(len(x)), 0.0
@@ -29,7 +29,7 @@ def exact_vertex(lp: HingeLP, x: Array, basic: Array, tight: Array) -> Array:
         (lp.objective((1 + past) * vertex, (1 + past) * Av - rounding), past)
         for past in (0, 2 * rounding, 1e-10, 1e-8)
     )
-    return (1 + past) * vertex if value <= lp.objective(x, lp.A.dot(x) - rounding) else x
+    return (1 + past) * vertex if value <= lp.objective(x, Ax - rounding) else x
 
 
 def cleaned(program: Program, check: Certificate, tolerance: float) -> Certificate:

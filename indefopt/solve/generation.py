@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from indefopt.base.arrays import Array, Index
-from indefopt.base.resources import require_memory
+from indefopt.base.resources import require_memory, serial_blas
 from indefopt.model.prices import Prices
 from indefopt.model.program import Result, Status
 from indefopt.model.stored import Dense
@@ -58,6 +58,7 @@ class Vertex:
 Master: TypeAlias = Callable[[HingeLP, Vertex], Vertex | None]
 
 
+@serial_blas()
 def generate(
     lp: HingeLP, master: Master, settings: Settings, start: Result | None, appetite: float = 1
 ) -> Result:
@@ -75,8 +76,9 @@ def generate(
         vertex = start.state
     else:
         vertex = _from_subsamples(untied, rounds, rng)
-    vertex, status = rounds(untied).run(vertex, settings.tolerance / 4)
-    x = exact_vertex(lp, vertex.x, vertex.basic, vertex.tight)
+    last = rounds(untied)
+    vertex, status = last.run(vertex, settings.tolerance / 4)
+    x = exact_vertex(lp, vertex.x, last.Ax, vertex.basic, vertex.tight)
     # Out of time, give duals that are already priced: a weaker bound, but no further pass.
     u = lp.prices.u if status == "time_limit" and lp.prices else vertex.u
     return Result(status, x, lp.flips * u, state=vertex)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from indefopt.base.arrays import Array
+from indefopt.base.resources import scipy_blas
 from indefopt.model.matrix import Diagonal, Matrix
 from indefopt.model.program import Program, Result
 from indefopt.model.saddle import Inner, Interaction
@@ -116,7 +117,9 @@ class Newton:
                 A[top : top + p.n_rows, left : left + len(at)] = p.A.take(np.arange(p.n_rows), at)
                 top, left = top + p.n_rows, left + len(at)
         lower, upper = on_face([p.lower for p in programs]), on_face([p.upper for p in programs])
-        move = _walk(joint.among(free), on_face(slopes), A, lower - x, upper - x)
+        H = joint.among(free)
+        with scipy_blas(len(x)):
+            move = _walk(H, on_face(slopes), A, lower - x, upper - x)
         for whole, at in zip(moves, free):
             whole[at], move = move[: len(at)], move[len(at) :]
         return moves

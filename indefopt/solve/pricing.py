@@ -3,7 +3,7 @@
 import numpy as np
 
 from indefopt.base.arrays import Array, Index
-from indefopt.model.matrix import TILE, Matrix, pieces
+from indefopt.model.matrix import Matrix, pieces, tile_height
 from indefopt.model.stored import Dense
 
 
@@ -17,20 +17,26 @@ class Columns:
         self.A, self._rows = A, np.arange(n_rows)
         self._store = np.empty((room, n_rows))  # Pages that are never written cost nothing.
         self._stored = Dense(self._store)
-        self._held = np.full(room, -1)
+        self._held, self._last_used, self._clock = np.full(room, -1), np.zeros(room), 0
         self._slot = np.full(n_columns + 1, -1)
 
     def dot(self, x: Array) -> Array:
         used = x.nonzero()[0]
         if not 0 < len(used) <= len(self._held):
             return self.A.dot(x)
-        new = used[self._slot[used] < 0]
+        slots, self._clock = self._slot[used], self._clock + 1
+        new, self._last_used[slots[slots >= 0]] = used[slots < 0], self._clock
         if len(new):
-            spare = np.flatnonzero((self._held < 0) | (x[self._held] == 0))[: len(new)]
+            # Columns that were dropped often return, so twice as many are kept as are in use.
+            spare = self._last_used[: 2 * len(used)].argsort()[: len(new)]
+            self._last_used[spare] = self._clock
             self._slot[self._held[spare]] = -1
             self._held[spare], self._slot[new] = new, spare
-            for rows in pieces(self._rows, max(TILE // len(new), 1)):
+
+            def fill(rows: Index) -> None:
                 self._store[spare, rows[0] : rows[-1] + 1] = self.A.take(rows, new).T
+
+            self.A.map(fill, pieces(self._rows, 8 * tile_height(len(new))))
         weights = np.zeros(len(self._held))
         weights[self._slot[used]] = x[used]
         return self._stored.tdot(weights)

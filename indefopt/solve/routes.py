@@ -45,7 +45,7 @@ class ThroughDual(Backend):
             return Result("time_limit", last.x if last else np.zeros(program.n_variables))
         if vertex is None:
             return replace(result, x=None)
-        x = exact_vertex(lp, vertex.x, vertex.basic, vertex.tight)
+        x = exact_vertex(lp, vertex.x, lp.A.dot(vertex.x), vertex.basic, vertex.tight)
         return Result(result.status, x, lp.flips * vertex.u, result.message, vertex)
 
 

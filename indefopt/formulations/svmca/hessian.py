@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from indefopt.api import Array, Dense, Index, LowRank, Matrix
+from indefopt.api import Array, Dense, Index, Interaction, LowRank, Matrix
 from indefopt.formulations.svmca.problem import Problem
 
 
-class Hessian:
+class Hessian(Interaction):
     """Minus the second derivative of the smoothed sum, given its eigenvalues, G, A = T'Z and w."""
 
     def __init__(self, problem: Problem, mu: Array, G: Array, A: Array, w: Array) -> None:

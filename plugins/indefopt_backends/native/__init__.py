@@ -21,6 +21,7 @@ from indefopt.api import (
     as_box_qp,
     as_hinge_lp,
     generate,
+    scipy_blas,
     unknown,
 )
 from indefopt_backends.native import lowrank, simplex, smo
@@ -51,8 +52,9 @@ class Native(Backend):
             z, b, status = _descend(view, smo.feasible(view, start), settings, program.convex)
             return Result(status, z / view.a, np.array([b]))
         assert program.P is not None
-        factor = linalg.cho_factor(program.P.dense().T, check_finite=False)
-        return Result("optimal", linalg.cho_solve(factor, -program.cost), np.zeros(0))
+        with scipy_blas(program.n_variables):
+            factor = linalg.cho_factor(program.P.dense().T, check_finite=False)
+            return Result("optimal", linalg.cho_solve(factor, -program.cost), np.zeros(0))
 
 
 def _descend(qp: BoxQP, z: Array, settings: Settings, convex: bool) -> tuple[Array, float, Status]:

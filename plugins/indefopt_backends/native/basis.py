@@ -72,7 +72,7 @@ def begin(
         facts = s.basic if p < k else s.nonbasic
         facts[ABOVE, p], facts[BELOW, p] = cost[j], cost[j] if free[j] else -np.inf
         facts[SIZE, p] = np.sqrt(size[j] / w)
-        # A weight counts too, in the units of its column, or a copy of a basic column has no length.
+        # A weight counts too, in its column's units, or a copy of a basic column has no length.
         sums[j % LINES, j] += 0.1 * _sign(j) * facts[SIZE, p]
 
     sketch, functions = s.nonbasic[SKETCH:], np.empty((2, n))
@@ -111,7 +111,7 @@ def in_order(line: Array, order: Index, out: Array) -> None:
 
 @compiled
 def complete(s: Basis, k: int, functions: Array, first: Array, second: Array) -> None:
-    """Write two linear functions of the weights as rows of the tableau, given the first k entries."""
+    """Two linear functions of the weights as rows of the tableau, given the first k entries."""
     for p in range(k, len(first)):
         first[p], second[p] = functions[0, p], functions[1, p]
     combine_two(s.across, k, first[:k], second[:k], first[k:], second[k:])
