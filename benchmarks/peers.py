@@ -1,13 +1,14 @@
 """Each method as one would write it with NumPy and scikit-learn."""
 
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import SVC
 
-from indefopt.api import Array
+Array: TypeAlias = NDArray[Any]
 
 
 class Repair(TransformerMixin, BaseEstimator):

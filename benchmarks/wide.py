@@ -23,7 +23,6 @@ from sklearn.datasets import make_classification
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks import peers
-from benchmarks.harness import race, report
 from indefopt import IndefiniteSVC, IndefiniteSVCCV, load
 from indefopt.api import Array
 from indefopt.similarities import DTW, LCS, Sigmoid
@@ -33,16 +32,12 @@ METHODS = ("one-norm", "clip", "flip", "shift", "square", "nonconvex", "ikfd", "
 SIZES = (50, 200, 2000)
 FACTORS = (0.3, 1, 3)
 
-SCRIPT = """
-import pickle, sys, numpy as np, pandas as pd
-from sklearn.svm import SVC
-table = pd.read_csv(sys.argv[2])
-X = table.drop(columns="label").to_numpy()
-if sys.argv[1] == "fit":
-    pickle.dump(SVC(kernel="sigmoid", coef0=-1).fit(X, table["label"]), open(sys.argv[3], "wb"))
-else:
-    pd.DataFrame({"label": pickle.load(open(sys.argv[3], "rb")).predict(X)}).to_csv(sys.stdout)
-"""
+FLAGS = {
+    "precomputed": "--kind similarity",
+    "vectors": "--similarity sigmoid",
+    "strings": "--similarity lcs",
+    "series": "--similarity dtw --set similarity.window=3",
+}
 
 
 def _kinds(m: int) -> Iterator[tuple[str, Any, Callable[..., Array], Any, Any, Array]]:
@@ -91,7 +86,7 @@ def _ratios(m: int, folder: Path) -> Iterator[tuple[str, str, str, float]]:
         peer["load"] = _seconds(lambda: pickle.loads(file.read_bytes()), m)
         for method in METHODS:
             model = IndefiniteSVC(method, similarity=similarity)
-            values = {"ridge" if method == "ikfd" else "C": [f"{f}*auto" for f in FACTORS]}
+            values = {_tuned(method): [f"{f}*auto" for f in FACTORS]}
             search = IndefiniteSVCCV([method], values, cv=2, similarity=similarity)
             ours = {
                 "fit": partial(model.fit, X, y),
@@ -105,53 +100,57 @@ def _ratios(m: int, folder: Path) -> Iterator[tuple[str, str, str, float]]:
                 yield method, kind, step, peer[step] / _seconds(function, m)
 
 
-def python() -> None:
+def _command_ratios(m: int, folder: Path) -> Iterator[tuple[str, str, str, float]]:
+    """Each command from start to finish. Loading is a part of `predict`."""
+
+    def seconds(line: str) -> float:
+        command, threads = [sys.executable, "-m", *line.split()], {"OMP_NUM_THREADS": "1"}
+        run = partial(subprocess.run, command, check=True, capture_output=True)
+        return measure(partial(run, env=os.environ | threads)).seconds
+
+    train, test, file = folder / "train.csv", folder / "test.csv", folder / "model"
+    for kind, _, _, X, new, y in _kinds(m):
+        for path, samples in ((train, X), (test, new)):
+            table = pd.DataFrame(samples, columns=["text"] if kind == "strings" else None)
+            table.add_prefix("x" * (kind != "strings")).assign(label=y).to_csv(path, index=False)
+        peer = {
+            step: seconds(f"benchmarks.script {step} {kind} {path} {file}")
+            for step, path in (("search", train), ("fit", train), ("predict", test))
+        }
+        for method in METHODS:
+            fit = f"indefopt fit {train} {FLAGS[kind]} --method {method} --cv 0 -o {file}"
+            grid = ",".join(f"{factor}*auto" for factor in FACTORS)
+            ours = {
+                "search": f"{fit} --set cv=2 --set {_tuned(method)}={grid}",
+                "fit": fit,
+                "predict": f"indefopt predict {file} {test}",
+            }
+            for step, line in ours.items():
+                yield method, kind, step, peer[step] / seconds(line)
+
+
+def _tuned(method: str) -> str:
+    return "ridge" if method == "ikfd" else "C"
+
+
+def _tabulate(ratios: Callable[[int, Path], Iterator[tuple[str, str, str, float]]]) -> None:
     for m in SIZES:
         table = defaultdict(list)
         with TemporaryDirectory() as folder:
-            for method, kind, step, ratio in _ratios(m, Path(folder)):
+            for method, kind, step, ratio in ratios(m, Path(folder)):
                 table[method, step].append(ratio)
                 table[kind, step].append(ratio)
-        means = pd.Series({key: geometric_mean(ratios) for key, ratios in table.items()})
+        means = pd.Series({key: geometric_mean(found) for key, found in table.items()})
         print(f"\n## m = {m}: ratio to eigh + SVC, by method and by kind of sample\n")
         print(means.unstack(sort=False).round(2).to_string(), flush=True)
 
 
+def python() -> None:
+    _tabulate(_ratios)
+
+
 def cli() -> None:
-    def run(*arguments: Any) -> Callable[[], Any]:
-        command, one_thread = (
-            [sys.executable, *map(str, arguments)],
-            os.environ | {"OMP_NUM_THREADS": "1"},
-        )
-        return partial(subprocess.run, command, check=True, capture_output=True, env=one_thread)
-
-    def races(folder: Path) -> Iterator[Any]:
-        table, model, pickled = folder / "t.csv", folder / "m.npz", folder / "m.pickle"
-        for m in SIZES:
-            X, y = make_classification(m, 24, n_informative=8, class_sep=2, random_state=m)
-            pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(table, index=False)
-            for method in METHODS if m == SIZES[1] else METHODS[:1]:
-                fit = run(
-                    "-m",
-                    "indefopt",
-                    "fit",
-                    table,
-                    "--similarity",
-                    "sigmoid",
-                    "--method",
-                    method,
-                    "-o",
-                    model,
-                )
-                yield race(f"fit {method}, m={m}", fit, run("-c", SCRIPT, "fit", table, pickled))
-            yield race(
-                f"predict, m={m}",
-                run("-m", "indefopt", "predict", model, table),
-                run("-c", SCRIPT, "predict", table, pickled),
-            )
-
-    with TemporaryDirectory() as folder:
-        report("The command line, start to finish", "a scikit-learn script", races(Path(folder)))
+    _tabulate(_command_ratios)
 
 
 PARTS = (python, cli)

@@ -1,6 +1,18 @@
-"""`python -m indefopt`."""
+"""`python -m indefopt`, and the `indefopt` command."""
+
+import gc
 
 from indefopt.cli import main
 
+
+def run() -> None:
+    """Imports make many objects that are never garbage, so they are seldom searched."""
+    gc.set_threshold(300_000)
+    try:
+        main(prog_name="indefopt")
+    finally:
+        gc.freeze()
+
+
 if __name__ == "__main__":
-    main(prog_name="indefopt")
+    run()

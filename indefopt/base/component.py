@@ -49,6 +49,10 @@ class Component:
         """Why this plugin cannot run here, or None if it can."""
         return self.requires.missing() if self.requires else None
 
+    def summary(self) -> str:
+        """One line for `indefopt plugins`."""
+        return (self.__doc__ or "").strip().partition("\n")[0]
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self) if field.init}
 

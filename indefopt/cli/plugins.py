@@ -43,8 +43,7 @@ def _described(entry: Any) -> dict[str, Any]:
     known = {"kind": entry.kind, "name": entry.name, "origin": entry.origin}
     try:
         plugin = entry.make()
-        summary = (plugin.__doc__ or "").strip().partition("\n")[0]
-        parameters, cause = plugin.get_params(), plugin.unavailable()
+        summary, parameters, cause = plugin.summary(), plugin.get_params(), plugin.unavailable()
     except Exception as error:
         summary, parameters, cause = "", {}, f"{type(error).__name__}: {error}"
     return known | {"summary": summary, "parameters": parameters, "unavailable": cause}

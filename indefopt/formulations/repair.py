@@ -6,7 +6,13 @@ import numpy as np
 
 from indefopt.api import Array, Dense, Gram, Index, LowRank, Matrix, one_of
 
-REPAIRS = ("clip", "flip", "shift", "square", "none")
+REPAIRS = {
+    "clip": "the kernel without its negative eigenvalues",
+    "flip": "the kernel with its negative eigenvalues made positive (the Krein SVM)",
+    "shift": "the kernel with its diagonal raised until no eigenvalue is negative",
+    "square": "the kernel times its transpose",
+    "none": "the matrix as it is, to a stationary point",
+}
 
 
 class RowMap(Matrix):

@@ -5,7 +5,7 @@ from typing import Any
 
 from indefopt.api import Formulation, Gram, Model, Task, multiples
 from indefopt.formulations.dual import automatic_C, dual_svm
-from indefopt.formulations.repair import repair
+from indefopt.formulations.repair import REPAIRS, repair
 
 
 @dataclass
@@ -20,6 +20,9 @@ class Spectral(Formulation):
     spectrum: str = "clip"
 
     coupling = "joint"
+
+    def summary(self) -> str:
+        return f"The standard SVM on {REPAIRS[self.spectrum]}."
 
     def declare(self, task: Task) -> Model:
         fixed = repair(task.gram, self.spectrum)

@@ -51,7 +51,7 @@ def _feasible_basis(lp: HingeLP, tight: Array, basic: Array) -> tuple[Array, ...
             break
         weights = lapack.dgetrs(lu, swaps, lp.rhs[rows])[0]
         bounded = np.where(lp.free[columns], 0, weights)
-        worst = bounded.argmin()
+        worst = int(bounded.argmin())
         if bounded[worst] >= -1e-9 * np.abs(weights).max():
             inverse = lapack.dgetrs(lu, swaps, np.eye(len(rows)).T, trans=1, overwrite_b=True)[0]
             return tight, basic, np.divide(inverse, -size, order="C")
