@@ -13,7 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from indefopt import IndefiniteSVCCV, OneNormSVC
 from indefopt.api import Result, Settings, SolverError, certify
 from indefopt.formulations import OneNorm
+from indefopt.gram.computed import Computed
+from indefopt.learn.source import Function
 from indefopt.similarities import RBF, Precomputed, Sigmoid
+from indefopt.solve import generation
 
 KINDS = [
     "sigmoid",
@@ -73,6 +76,32 @@ def test_native_certifies_awkward_matrices_at_any_scale(kind, scale, C):
     (solution,) = fitted(S * (1 if kind == "wide" else scale), y, C=C).solutions_
     assert (solution.status, solution.backend) == ("optimal", "native")
     assert solution.gap <= 1e-6
+
+
+def test_a_lazy_one_hot_table_gives_the_optimum_of_its_matrix():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 12, (700, 5))
+    X = np.column_stack([*(np.eye(12)[column] for column in codes.T), rng.normal(size=700)])
+    y = (codes[:, 0] + codes[:, 1] + 3 * X[:, -1] > 11).astype(int)
+    S = np.exp(-0.2 * ((X[:, None] - X) ** 2).sum(axis=2))
+    np.testing.assert_allclose(RBF(0.2)(X[:70], X), S[:70], atol=1e-14)
+    (solution,) = OneNormSVC(2, similarity=RBF(0.2), cache_size=1).fit(X, y).solutions_
+    assert solution.objective == pytest.approx(one_norm_optimum(S, y, 2), rel=1e-6)
+
+
+def test_a_value_that_is_not_finite_is_named_when_only_its_sum_is_needed():
+    X = np.arange(9.0)[:, None]
+    S = Computed(Function(lambda A, B: np.where((A == 7) & (B.T == 2), np.nan, 1.0)), X, X)
+    np.testing.assert_array_equal(S.tdot(1.0 * (X[:, 0] < 7)), 7)
+    with pytest.raises(ValueError, match="row 7, column 2"):
+        S.tdot(np.ones(9))
+
+
+def test_shortlists_end_at_the_optimum_over_all_columns(monkeypatch):
+    monkeypatch.setattr(generation, "SHORTLIST", 40)
+    S, y, _, _ = split(600)
+    (solution,) = OneNormSVC(30, backend="native").fit(S, y).solutions_
+    assert solution.objective == pytest.approx(one_norm_optimum(S, y, 30), rel=1e-6)
 
 
 def test_beyond_double_precision_it_ends_with_an_error_and_no_unchecked_model():

@@ -96,20 +96,16 @@ class _Clipped(Inner):
         """U diag(D) U' + s zz' - 2s Re[G diag(i t h / phi^2) G'], where G holds resolvents of z."""
         z, y, ridge, r = self.z, self.task.y, self.D[-1], len(self.c)
         G = np.vstack([self.c[:, None] * (self.R[:-1] - self.R[-1]), self.R[-1]])  # In [U, z].
-        weights = -2 * self.s * self.it * self.h / self.phi**2
-        left, right = (
-            np.hstack([M.real, sign * M.imag]) for M, sign in ((G * weights, 1), (G, -1))
-        )
-        diagonal = self.D[:-1] - ridge
+        weights, diagonal = -2 * self.s * self.it * self.h / self.phi**2, self.D[:-1] - ridge
         if self.task.gram.landmarks is not None:
-            core = left @ right.T + np.diag(np.append(diagonal, self.s))
+            core = _real_gram(G, weights) + np.diag(np.append(diagonal, self.s))
             factor = Blocks((len(z), r + 1), [(0, 0, self.rows), (0, r, Dense(z[:, None]))])
             return LowRank(factor, core, ridge).scaled(y, y)
         U = self.U if self.task.subset is None else self.U[self.task.rows]
         H = self.spectrum.gram(U, diagonal)
         if z.any():
-            left, right = (U @ M[:-1] + np.outer(z, M[-1]) for M in (left, right))
-            H += np.column_stack([left, self.s * z]) @ np.column_stack([right, z]).T
+            G = (U @ G[:-1].view(np.float64)).view(np.complex128) + np.outer(z, G[-1])
+            H += _real_gram(np.column_stack([G, z]), np.append(weights, self.s))
         H[np.diag_indices(len(H))] += ridge + 1e-9 * H.diagonal().mean()
         return Dense(H).scaled(y, y)
 
@@ -119,3 +115,8 @@ class _Clipped(Inner):
         else:
             factors = 0.5 + (self.R[:-1] @ (self.h / self.phi)).real
         return self.spectrum.lift(self.known) @ (factors * self.c)
+
+
+def _real_gram(G: Array, weights: Array) -> Array:
+    """The real part of G diag(weights) G', by one real product."""
+    return (G * weights).view(np.float64) @ G.conj().view(np.float64).T
