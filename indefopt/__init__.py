@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from indefopt.base.errors import IndefoptError as IndefoptError
+    from indefopt.base.errors import InputError as InputError
+    from indefopt.base.errors import MissingDependency as MissingDependency
+    from indefopt.base.errors import SolverError as SolverError
     from indefopt.learn.diagnosis import diagnose as diagnose
     from indefopt.learn.estimator import IndefiniteSVC as IndefiniteSVC
     from indefopt.learn.named import IKFD as IKFD
@@ -23,10 +26,13 @@ _HOMES = {
     "IndefiniteSVC": "learn.estimator",
     "IndefiniteSVCCV": "learn.selection",
     "IndefoptError": "base.errors",
+    "InputError": "base.errors",
     "KreinSVC": "learn.named",
+    "MissingDependency": "base.errors",
     "OneNormSVC": "learn.named",
     "RobustSVC": "learn.named",
     "SVMCA": "learn.named",
+    "SolverError": "base.errors",
     "SpectrumSVC": "learn.named",
     "SpectrumTransformer": "learn.transformer",
     "diagnose": "learn.diagnosis",
@@ -36,6 +42,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("indefopt")
     if name not in _HOMES:
         raise AttributeError(f"module 'indefopt' has no attribute {name!r}")
     return getattr(import_module(f"indefopt.{_HOMES[name]}"), name)

@@ -337,3 +337,27 @@ def test_globins(data):
     )
     assert report(f"fit {hits} --labels families.csv --cv 2 -o m.npz")["cv_accuracy"] > 0.9
     assert report(f"predict m.npz {hits} --labels families.csv")["accuracy"] > 0.95
+
+
+def test_integer_ids_of_a_python_model_are_matched_by_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, ids = np.random.default_rng(0).normal(size=(30, 3)), np.arange(30) + 1000
+    frame = pd.DataFrame(np.tanh(X @ X.T), ids, ids)
+    model = OneNormSVC().fit(frame, X[:, 0] > 0)
+    model.save("m.npz")
+    frame.iloc[:, ::-1].to_csv("new.csv")
+    found = pd.read_csv(io.StringIO(run("predict m.npz new.csv --scores").stdout))
+    np.testing.assert_allclose(found["score"], model.decision_function(frame), atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["vectors", "similarity"])
+def test_a_commands_model_matches_a_frame_by_name(tmp_path, monkeypatch, kind):
+    monkeypatch.chdir(tmp_path)
+    X = np.random.default_rng(0).normal(size=(30, 3))
+    frame = pd.DataFrame(X if kind == "vectors" else np.tanh(X @ X.T)).add_prefix("x")
+    frame.assign(label=X[:, 0] > 0).to_csv("t.csv", index=False)
+    run(f"fit t.csv --kind {kind} {QUICK}")
+    model = load("m.npz")
+    np.testing.assert_array_equal(
+        model.decision_function(frame.iloc[:, ::-1]), model.decision_function(frame.to_numpy())
+    )

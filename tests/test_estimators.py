@@ -329,7 +329,40 @@ def test_ambiguous_inputs_are_refused():
             "different names",
         ),
         (lambda: OneNormSVC(similarity=cdist, landmarks=5).fit(*blobs(60)), "like distances"),
-        (lambda: IKFD(landmarks=2).fit(S, np.arange(20) % 5), "at least 5 landmarks"),
+        (lambda: IKFD(landmarks=2).fit(S, np.arange(20) % 5), "5 classes have no landmark"),
     ]:
         with pytest.raises(IndefoptError, match=message):
             work()
+
+
+@pytest.mark.parametrize("ids", [[f"s{i}" for i in range(40)], np.arange(40) + 1000])
+@pytest.mark.parametrize("form", ["matrix", "named columns", "strings", "part"])
+def test_a_series_of_labels_is_matched_by_its_index(ids, form):
+    S, y, _, _ = split(40)
+    X = {
+        "matrix": pd.DataFrame(S, ids, ids),
+        "named columns": pd.DataFrame(S, columns=ids),
+        "strings": pd.Series(["ab"[label] * 3 + "c" * (i % 3) for i, label in enumerate(y)], ids),
+        "part": pd.DataFrame(S, ids, ids).iloc[:30, :30],
+    }[form]
+    model = KreinSVC(similarity="string-kernel" if form == "strings" else "precomputed")
+    expected = model.fit(X, y[: len(X)]).decision_function(X)
+    shuffled = pd.Series(y, ids).sample(frac=1, random_state=0)
+    np.testing.assert_array_equal(model.fit(X, shuffled).decision_function(X), expected)
+    assert model.score(X, shuffled) == model.score(X, y[: len(X)])
+
+
+def test_a_default_index_goes_by_position():
+    X, y = blobs(40)
+    shuffled = np.random.default_rng(0).permutation(40)
+    model = KreinSVC(similarity="rbf")
+    expected = model.fit(X, y).decision_function(X)
+    for rows, labelled in ((None, shuffled), (shuffled, None)):
+        model.fit(pd.DataFrame(X, rows), pd.Series(y, labelled))
+        np.testing.assert_allclose(model.decision_function(X), expected)
+
+
+def test_a_function_that_gives_distances_is_told_what_to_return():
+    X, y = blobs(40)
+    with pytest.raises(ValueError, match="Return a similarity"):
+        KreinSVC(similarity=lambda A, B: np.abs(A[:, None] - B).sum(axis=2)).fit(X, y)

@@ -4,7 +4,8 @@ import sys
 import numpy as np
 import pytest
 
-from indefopt import IndefoptError, OneNormSVC
+from indefopt import IndefoptError, KreinSVC, OneNormSVC
+from indefopt.similarities import Sigmoid
 
 CAPPED = """
 import resource, numpy as np, psutil, indefopt
@@ -37,3 +38,17 @@ def test_stated_limits_are_refused():
     many = np.broadcast_to(np.float32(0), (10_000_001, 1))
     with pytest.raises(IndefoptError, match="limit is 10,000,000"):
         OneNormSVC(similarity="rbf").fit(many, many[:, 0])
+
+
+def test_a_matrix_that_fits_but_cannot_be_decomposed_is_never_computed(monkeypatch):
+    monkeypatch.setattr("indefopt.base.resources._available_memory", lambda: 3 * 8 * 6000**2)
+    X, entries = np.random.default_rng(0).normal(size=(6000, 3)), []
+
+    class Counted(Sigmoid):
+        def compute(self, A, B):
+            entries.append(len(A) * len(B))
+            return super().compute(A, B)
+
+    with pytest.raises(IndefoptError, match="landmarks"):
+        KreinSVC(similarity=Counted()).fit(X, X[:, 0] > 0)
+    assert sum(entries) < 6000**2 / 10

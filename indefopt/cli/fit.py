@@ -66,6 +66,7 @@ def fit(cv: int | None, output: str | None, as_json: bool, **flags: Any) -> None
         "model": output,
     }
     if output:
+        _name_columns(model._lens, recipe.dataset.layout)
         model.save(output, metadata={"layout": recipe.dataset.layout})
     else:
         note("the model is not saved (name a file with -o)")
@@ -73,6 +74,17 @@ def fit(cv: int | None, output: str | None, as_json: bool, **flags: Any) -> None
         show_json(result)
     else:
         click.echo(_as_text(result))
+
+
+def _name_columns(lens: Any, layout: dict[str, Any]) -> None:
+    """Keep the names of the file's columns, so that in Python a DataFrame is matched by them."""
+    import numpy as np
+
+    names = layout.get("ids") or () if lens.similarity.takes == "matrix" else ()
+    if not names and layout.get("names"):
+        names = [layout["names"][column] for column in layout["data"]]
+    if lens.names is None and len(names) == lens.width:
+        lens.names = np.array(names, object)
 
 
 def _summary(model: Any, methods: list[str]) -> dict[str, Any]:

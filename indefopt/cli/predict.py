@@ -76,7 +76,8 @@ def _layout(model: Any) -> dict[str, Any]:
     from indefopt.cli.recipe import kind_for
 
     width, encoder = getattr(model, "n_features_in_", None), model._lens.encoder
-    names = list(getattr(model, "feature_names_in_", ()))
+    names = [] if model._lens.names is None else model._lens.names.tolist()
+    names = [] if names == list(range(len(names))) else list(map(str, names))
     return {
         "kind": kind_for(model.similarity_) or ("vectors" if width else "strings"),
         "width": width,

@@ -20,6 +20,16 @@ def audit_similarities(S: Matrix, profile: Profile) -> None:
         )
 
 
+def audit_function(S: Matrix) -> None:
+    """Check some values of a user's function."""
+    if looks_like_distance(S):
+        raise InputError(
+            "The function's values look like distances: zero for a sample with itself, and small "
+            "for samples that are alike. Return a similarity, such as np.exp(-(d / scale) ** 2), "
+            "or subclass indefopt.api.Dissimilarity, which converts them."
+        )
+
+
 def audit_distances(D: Matrix, profile: Profile) -> None:
     if isinstance(D, Sparse):
         raise InputError(

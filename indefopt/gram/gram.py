@@ -122,16 +122,18 @@ class Gram:
     def _factorises(self) -> bool:
         if "spectrum" in self.memo:
             return bool(self.spectrum().values.min(initial=0) >= 0)
-        K, chosen = self.dense(copies=2), evenly(len(self), 200)
-        # Most indefinite matrices show it in a small part, and are spared the copy.
-        for block in (K[np.ix_(chosen, chosen)], K):
-            jitter = max(len(block) * EPS, 2 * self.precision.entries) * np.linalg.norm(block)
-            work = np.array(block.T if block.flags.c_contiguous else block, order="F")
-            work[np.diag_indices(len(work))] += jitter + 1e-300
-            with scipy_blas(len(work)):
-                if lapack.dpotrf(work, lower=1, overwrite_a=1, clean=0)[1]:
-                    return False
-        return True
+        # Most indefinite matrices show it in a small part, before the whole is computed.
+        chosen = evenly(len(self), 200)
+        if len(chosen) < len(self) and not self._has_cholesky(self.matrix.take(chosen, chosen)):
+            return False
+        return self._has_cholesky(self.dense(copies=2))
+
+    def _has_cholesky(self, K: Array) -> bool:
+        jitter = max(len(K) * EPS, 2 * self.precision.entries) * np.linalg.norm(K)
+        work = np.array(K.T if K.flags.c_contiguous else K, order="F")
+        work[np.diag_indices(len(K))] += jitter + 1e-300
+        with scipy_blas(len(K)):
+            return not lapack.dpotrf(work, lower=1, overwrite_a=1, clean=0)[1]
 
     def least_eigenvalue(self) -> float:
         """The least eigenvalue, or zero if none is negative. By Lanczos where that converges."""

@@ -34,7 +34,8 @@ def as_table(X: Any, remedy: str = "") -> Samples:
     if table.ndim != 2:
         raise InputError(
             f"X must be 2-D, with a row for each sample, but has shape {table.shape}. Reshape your "
-            "data: X.reshape(1, -1) for one sample, X.reshape(-1, 1) for one feature."
+            "data: X.reshape(1, -1) for one sample, X.reshape(-1, 1) for one feature, or "
+            "scipy's squareform(X) for condensed distances."
         )
     for size, unit in zip(table.shape, ("sample", "feature")):
         if size == 0:

@@ -154,17 +154,30 @@ def training_columns(X: Any, square: bool) -> tuple[Any, Array | None]:
 
 
 def aligned_labels(y: Any, X: Any) -> Any:
-    """A Series of labels in the order of X, if both are indexed by the same names."""
-    if is_frame(X) and hasattr(y, "reindex") and not _is_numbered(X.index):
-        rows, labelled = _keys(X.index), _keys(y.index)
-        if len(set(rows)) == len(rows) == len(labelled) and set(rows) == set(labelled):
-            return y.iloc[_positions(rows, labelled)]
-        if rows != labelled and not _is_numbered(y.index):
-            raise InputError(
-                "X and the Series that goes with it are indexed by different names. Give both the "
-                "same unique names, or pass its .to_numpy() to match them by position."
-            )
-    return y
+    """A Series of labels in the order of X, if both are indexed by names.
+
+    The index 0, 1, 2, ... is what pandas gives to any array, so it names nothing.
+    """
+    if not (hasattr(X, "iloc") and hasattr(y, "iloc")):
+        return y
+    is_square = is_frame(X) and X.shape[0] == X.shape[1]
+    names = X.columns if is_square and is_unlabelled(X.index) else X.index
+    if names.equals(y.index) or is_unlabelled(names):
+        return y
+    if _is_numbered(names) and len(y) == len(X) and is_unlabelled(y.index):
+        return y
+    rows, labelled = _keys(names), _keys(y.index)
+    if len(known := set(labelled)) == len(labelled) and known.issuperset(rows):
+        return y.iloc[_positions(rows, labelled)]
+    if rows == labelled or _is_numbered(X.index) or _is_numbered(y.index):
+        return y
+    strangers = sorted(set(rows) - known)
+    cause = f"has no entry for {strangers[0]!r}" if strangers else "repeats a name"
+    raise InputError(
+        f"X and the Series that goes with it are indexed by different names: the Series {cause}. "
+        "Give both the same unique names. Before cross-validation, which slices by position, put "
+        "the Series in the order of X with y.loc[X.index]."
+    )
 
 
 def aligned_columns(X: Any, names: Array | None, square: bool) -> Any:
@@ -204,7 +217,7 @@ def _positions(wanted: list[str], present: list[str]) -> list[int]:
 
 
 def is_unlabelled(names: Any) -> bool:
-    return _is_numbered(names) and list(names) == list(range(len(names)))
+    return _is_numbered(names) and np.array_equal(names, np.arange(len(names)))
 
 
 def _is_numbered(names: Any) -> bool:

@@ -42,7 +42,9 @@ def split(coupling: Coupling, y: Index) -> list[Group]:
 def tasks_of(group: Group, gram: Gram, y: Index, weight: Array, chooser: Chooser) -> list[Task]:
     """The group's tasks, given the Gram of its basis."""
     if not len(gram.basis):
-        raise InputError(f"Some classes have no landmark. Use at least {y.max() + 1} landmarks.")
+        raise InputError(
+            f"Some of the {y.max() + 1} classes have no landmark. Use at least one from each class."
+        )
     tasks = []
     for number, code in enumerate(group.codes):
         signs = code[y[group.basis]].astype(np.float64)

@@ -32,7 +32,9 @@ class Scs(Backend):
     requires = Requirement("scs", "scs")
     solves = ("lp", "qp")
     tolerance = 1e-4
-    rank: ClassVar = {"lp": 40, "qp": 40}
+    rank: ClassVar = {
+        "qp": 40
+    }  # On an LP that defeats the others it would only take minutes to fail.
     exact_zeros = False
     warm = True
 
