@@ -1,13 +1,15 @@
 from dataclasses import dataclass
 from itertools import combinations, product
+from time import sleep
 
 import numpy as np
 import pytest
 from problems import blobs, pair_scores, scores_of, split, synth
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 
 from indefopt import SVMCA, IndefiniteSVC, IndefiniteSVCCV, IndefoptError, RobustSVC, SpectrumSVC
-from indefopt.api import Formulation, Inner, Model, Saddle
+from indefopt.api import Backend, Formulation, Inner, Model, Result, Saddle
 from indefopt.formulations.svmca import components, problem
 from indefopt.solve import saddle
 
@@ -191,3 +193,23 @@ def test_svmcas_hessian_agrees_with_itself_and_with_differences(monkeypatch, spa
         moved = components.Components(inner.problem, [x + 1e-9 * d for x, d in zip(point, steps)])
         change = (np.concatenate(inner.gradient) - np.concatenate(moved.gradient)) / 1e-9
         np.testing.assert_allclose(change, product, atol=1e-3 * product.max())
+
+
+def test_a_step_that_runs_out_of_time_keeps_the_point_before_it():
+    @dataclass
+    class Late(Backend):
+        solves = ("qp",)
+
+        def solve(self, program, settings, start):
+            sleep(settings.seconds_left())
+            return Result("time_limit")
+
+    with pytest.warns(ConvergenceWarning, match="time_limit"):
+        model = RobustSVC(backend=Late(), time_limit=0.05).fit(*split()[:2])
+    assert not model.solutions_[0].values["alpha"].any()
+
+
+def test_the_slides_form_reaches_a_stationary_point_with_a_large_C():
+    X, y = load_iris(return_X_y=True)
+    model = SVMCA(100, 1, convex=False, similarity="sigmoid", preprocess="standardize").fit(X, y)
+    assert model.solutions_[0].status == "stationary"

@@ -43,7 +43,7 @@ class Robust(Formulation):
 
     def declare(self, task: Task) -> Saddle:
         one_of("rule", self.rule, ("bounded", "exact"))
-        task.gram.spectrum()  # Now, since the tasks that share it may be solved in threads.
+        _eigenvectors(task.gram)  # Now, since the tasks that share them may be solved in threads.
         C = task.parameter("C", self.C, lambda: automatic_C(task))
         rho = task.parameter("rho", self.rho, lambda: np.sum((C * task.weight) ** 2) / task.scale)
         return Saddle(
@@ -52,6 +52,14 @@ class Robust(Formulation):
 
     def grid(self, gram: Gram) -> dict[str, list[Any]]:
         return {"rho": multiples(10, 1, 0.1, 0.01), "C": multiples(0.1, 1, 10)}
+
+
+def _eigenvectors(gram: Gram) -> Array:
+    """Those of the eigenvalues that are not zero."""
+    spectrum = gram.spectrum()
+    return gram.cached(
+        "nonzero", lambda: np.ascontiguousarray(spectrum.vectors(spectrum.values != 0))
+    )
 
 
 class _Clipped(Inner):
@@ -64,9 +72,7 @@ class _Clipped(Inner):
     def __init__(self, task: Task, rho: float, rule: str, point: Sequence[Array]) -> None:
         self.task, self.rule, self.spectrum = task, rule, task.gram.spectrum()
         self.known = self.spectrum.values != 0
-        self.U = task.gram.cached(
-            "nonzero", lambda: np.ascontiguousarray(self.spectrum.vectors(self.known))
-        )
+        self.U = _eigenvectors(task.gram)
         self.rows = Dense(self.U).view(task.subset, None)
         self.z = z = task.y * point[0]
         self.c = self.rows.tdot(z)

@@ -161,8 +161,9 @@ def _assemble(
     stacked = np.zeros((len(rules + maps), len(support)))
     for row, (basis, vector) in zip(stacked, rules + maps):
         row[place[basis[vector != 0]]] = vector[vector != 0]
+    active = used.copy()
     for group in groups:
-        used[group.active] = True
+        active[group.active] = True
     intercept = np.array([rule.intercept for group in groups for rule in group.rules])
     components = stacked[len(rules) :].T if maps else None
     return Machine(
@@ -173,6 +174,5 @@ def _assemble(
         coupling,
         solutions,
         components,
-        None,
-        int(used.sum()),
+        n_active=int(active.sum()),
     )

@@ -40,9 +40,8 @@ class Program:
     #: Where each named variable lies in x, and each named block among the rows.
     variables: dict[str, slice] = field(default_factory=dict)
     rows: dict[str, slice] = field(default_factory=dict)
-    #: What has been read from the whole Program, and from its constraints alone.
-    views: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
-    constraint_views: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    #: What has been read from it, by the name of the view.
+    views: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def n_variables(self) -> int:
@@ -56,13 +55,6 @@ class Program:
     def prices(self) -> Prices:
         """A'u. Generation and the check share it, so a lazy A is passed over once, not twice."""
         return Prices(self.A)
-
-    def minimising(self, cost: Array, P: Matrix | None = None) -> "Program":
-        """The same constraints under another convex objective."""
-        rows = (self.A, self.row_lower, self.row_upper, self.penalty)
-        other = Program(cost, self.lower, self.upper, *rows, P)
-        other.__dict__["constraint_views"] = self.constraint_views
-        return other
 
     def standard_form(self) -> "StandardForm":
         """The same problem in arrays, with a slack column for each side of each soft row.

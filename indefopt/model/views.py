@@ -20,9 +20,9 @@ def _remembered(read: Callable[[Program], View]) -> Callable[[Program], View]:
 
     @wraps(read)
     def view(program: Program) -> View:
-        if read not in program.views:
-            program.views[read] = read(program)
-        return program.views[read]
+        if read.__name__ not in program.views:
+            program.views[read.__name__] = read(program)
+        return program.views[read.__name__]
 
     return view
 
@@ -100,14 +100,9 @@ def as_box_qp(program: Program) -> BoxQP | Refusal:
     return BoxQP(K, program.cost / a, program.row_lower[0], np.minimum(*ends), np.maximum(*ends), a)
 
 
+@_remembered
 def balance_row(program: Program) -> Array | Refusal:
     """The row's coefficients, if the feasible set is a finite box cut by one equality."""
-    if balance_row not in program.constraint_views:
-        program.constraint_views[balance_row] = _balance_row(program)
-    return program.constraint_views[balance_row]
-
-
-def _balance_row(program: Program) -> Array | Refusal:
     if program.n_rows != 1:
         return Refusal(f"needs exactly one row; found {program.n_rows}")
     if program.penalty[0] < np.inf or program.row_lower[0] != program.row_upper[0]:
@@ -116,3 +111,11 @@ def _balance_row(program: Program) -> Array | Refusal:
         return Refusal("needs finite bounds on every variable")
     a = program.A.tdot(np.ones(1))
     return a if a.all() else Refusal("needs every variable to be in the equality")
+
+
+def minimising(program: Program, cost: Array, P: Matrix | None = None) -> Program:
+    """The same constraints, which need not be read again, under another convex objective."""
+    p = program
+    other = Program(cost, p.lower, p.upper, p.A, p.row_lower, p.row_upper, p.penalty, P)
+    other.views["balance_row"] = balance_row(p)
+    return other

@@ -95,7 +95,10 @@ def products(A: Samples, B: Samples) -> Array:
 
 def _mostly_zero(A: Array, n_others: int) -> bool:
     """Whether skipping A's zeros beats BLAS, as it does for a table of one-hot categories."""
-    return min(*A.shape, n_others) >= 32 and 5 * int(np.count_nonzero(A[:16])) < A[:16].size
+    if min(*A.shape, n_others) < 32 or A.shape[1] > 500:  # A strip would not fit the cache.
+        return False
+    sample = A[:: len(A) // 16]
+    return 5 * int(np.count_nonzero(sample)) < sample.size
 
 
 @compiled

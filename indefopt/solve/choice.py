@@ -67,7 +67,7 @@ class Chooser:
         """The first answer that holds.
 
         With `step_tolerance` the Program is one step of a method that has a certificate of its
-        own: the backend aims at that gap, and any feasible point will do.
+        own: the backend aims at that gap, and any feasible point will do, even the `start`.
         """
         plan, rejected = self.plan, []
         for name in plan.candidates(program):
@@ -101,6 +101,8 @@ class Chooser:
                 status = "optimal" if program.convex else "stationary"
             elif result.status == "time_limit" and check.excess <= backend.tolerance:
                 status = "time_limit"
+            elif result.status == "time_limit" and step_tolerance and start:
+                status, check = "time_limit", certify(program, start)
             elif step_tolerance and feasible:
                 status = "step_limit"
             else:

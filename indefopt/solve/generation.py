@@ -28,6 +28,9 @@ SMALLEST_SAMPLE = 100
 GROWTH = 4
 ROUGH = 0.99  # The gap at which a subsample has given all that is worth its time.
 MAX_STALLS = 40
+NEAR = 1e-2  # From this gap on, a shortlist is solved to the full tolerance.
+VIOLATED = 1e-9  # A column with less excess is not worth a round.
+SPENT = 0.03  # A shortlist is renewed once two rounds add less than this share to its gain.
 SHORTLIST = 1000  # The columns that most rounds price, when there are six times as many.
 
 
@@ -107,6 +110,11 @@ def _from_subsamples(
 class _Rounds:
     """The rounds on one LP. `pool` is a mask of its columns."""
 
+    #: The point that has been reached, with its rows and its objective.
+    vertex: Vertex
+    Ax: Array
+    objective: float
+
     def __init__(
         self,
         lp: HingeLP,
@@ -141,13 +149,13 @@ class _Rounds:
         while stalls < MAX_STALLS:
             listed = self.vertex.basic | self.costless
             listed[entering(np.where(listed, -np.inf, excess), SHORTLIST, self.rng)] = True
-            at, aim = np.flatnonzero(listed), max(gap / 10, tolerance) if gap > 1e-2 else tolerance
+            at, aim = np.flatnonzero(listed), max(gap / 10, tolerance) if gap > NEAR else tolerance
             status = self._among(at, self.prices.part(at), aim, impatient=True)
             if status not in ("optimal", "step_limit"):
                 break
             excess = self.prices.at(self.vertex.u) * self.per_cost - 1
             gap, stalls = self._gap(excess), stalls + (status == "optimal")
-            exhausted = gap <= tolerance or excess[~listed].max(initial=0) <= 1e-9
+            exhausted = gap <= tolerance or excess[~listed].max(initial=0) <= VIOLATED
             if status == "optimal" and aim == tolerance and exhausted:
                 break
         return status
@@ -161,7 +169,7 @@ class _Rounds:
     ) -> Status:
         """Run rounds with the `listed` columns alone, whose prices are given.
 
-        If `impatient`, stop once they have given a lot and now give little.
+        If `impatient`, it gives "step_limit" once the columns have given a lot and now give little.
         """
         objectives, best, stalls = [self.objective], np.inf, 0
         pull, per_cost = np.zeros(len(self.pool)), self.per_cost[listed]
@@ -177,8 +185,8 @@ class _Rounds:
             # While the objective stands still nothing is dropped, so the rounds cannot cycle.
             self.pool = self.pool if stalls else vertex.basic | self.costless
             excess[self.pool[listed]] = -np.inf
-            settled = vertex.finished and not self.band.n_crossed and excess.max() <= 1e-9
-            if stalls > (0 if settled else MAX_STALLS):
+            settled = vertex.finished and not self.band.n_crossed and excess.max() <= VIOLATED
+            if (settled and stalls) or stalls > MAX_STALLS:
                 return "optimal"  # As far as this arithmetic goes. The check decides.
             k = int(np.count_nonzero(vertex.basic))
             number = int(self.appetite * max(80, 0.8 * k + 20))
@@ -190,7 +198,7 @@ class _Rounds:
             objectives.append(now := self.objective)
             stalls, best = (0, now) if now < best * (1 - 1e-15) else (stalls + 1, best)
             gain, lately = objectives[0] - now, objectives[-3:][0] - now
-            if impatient and gain > 1e-5 * now and lately < 0.03 * gain:
+            if impatient and gain > 1e-5 * now and lately < SPENT * gain:
                 return "step_limit"
         return "time_limit"
 

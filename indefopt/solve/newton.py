@@ -15,6 +15,7 @@ from indefopt.model.matrix import Diagonal, Matrix
 from indefopt.model.program import Program, Result
 from indefopt.model.saddle import Inner, Interaction
 from indefopt.model.stored import Dense
+from indefopt.model.views import minimising
 from indefopt.solve.choice import Answer, Chooser
 
 ROUNDS = 20
@@ -40,7 +41,7 @@ class Newton:
         bounds = ((program.lower, program.upper), (program.row_lower, program.row_upper))
         if all((lower <= 0).all() and (upper >= 0).all() for lower, upper in bounds):
             return zero
-        return self.chooser.solve(program.minimising(zero, Diagonal(zero + 1))).certificate.x
+        return self.chooser.solve(minimising(program, zero, Diagonal(zero + 1))).certificate.x
 
     def direction(
         self, point: list[Array], inner: Inner, slopes: list[Array], accuracy: float
@@ -88,7 +89,7 @@ class Newton:
     def _solve(self, block: int, H: Matrix, x: Array, slope: Array, accuracy: float) -> Array:
         """The x + d that minimises slope'd + d'Hd/2, to within the absolute gap `accuracy`."""
         Hx = H.tdot(x)
-        model = self.programs[block].minimising(slope - Hx, H)
+        model = minimising(self.programs[block], slope - Hx, H)
         size = abs(float(x @ (slope - Hx / 2)))
         tolerance = min(max(accuracy / size, 1e-13), 1e-2) if size else 1e-2
         start = Result("optimal", x, np.zeros(model.n_rows))

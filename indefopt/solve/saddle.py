@@ -10,12 +10,12 @@ from indefopt.base.errors import InputError
 from indefopt.model.certificate import Certificate, certify
 from indefopt.model.program import Program, Refusal, Result, Status
 from indefopt.model.saddle import Inner, Saddle
-from indefopt.model.views import balance_row
+from indefopt.model.views import balance_row, minimising
 from indefopt.solve.choice import Chooser
 from indefopt.solve.newton import Newton
 
 NEWTON_STEPS = 200
-QUASI_NEWTON_STEPS = 2000
+SLOW_STEPS = 2000  # With BFGS, or with a curvature that only bounds a nonconcave objective.
 BLUR = 5  # Smoothing is reduced once the outer gap is below this many times its cost.
 
 
@@ -68,7 +68,7 @@ class Ascent:
                 return here, "optimal" if self.saddle.concave else "stationary"
             if not self.chooser.plan.settings.seconds_left():
                 return here, "time_limit"
-            limit = QUASI_NEWTON_STEPS if self.newton.secants else NEWTON_STEPS
+            limit = NEWTON_STEPS if self.saddle.concave and not self.newton.secants else SLOW_STEPS
             if self.steps >= limit or not (there or blurred):
                 return here, "step_limit"
 
@@ -81,7 +81,7 @@ class Ascent:
     def _position(self, point: list[Array], inner: Inner) -> Position:
         programs = self.programs
         slopes = [p.cost - g for p, g in zip(programs, inner.gradient)]
-        checks = [self._checked(p.minimising(s), x) for p, s, x in zip(programs, slopes, point)]
+        checks = [self._checked(minimising(p, s), x) for p, s, x in zip(programs, slopes, point)]
         size = abs(sum((p.cost + s) @ x for p, s, x in zip(programs, slopes, point))) / 2
         outer_gap = sum(check.absolute_gap for check in checks)
         return Position(point, inner, slopes, checks, outer_gap, inner.exact()[1], size)

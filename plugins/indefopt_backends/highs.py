@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from indefopt.api import (
     WITH_POINT,
@@ -81,8 +82,9 @@ def _load(solver: Any, form: StandardForm) -> None:
             form.row_lower, form.row_upper, A.indptr, A.indices, A.data, np.zeros(n, np.int32),
         )
     ]  # fmt: skip
-    if (P := form.P) is not None:
-        verdicts.append(solver.passHessian(n, P.nnz, 2, P.indptr, P.indices, P.data))
+    if form.P is not None:
+        P = sparse.tril(form.P, format="csc")  # A square one must be symmetric to the last bit.
+        verdicts.append(solver.passHessian(n, P.nnz, 1, P.indptr, P.indices, P.data))
     if any(verdict.name == "kError" for verdict in verdicts):
         raise SolverError("rejected the model, as it does one with entries of 1e15 or more")
 

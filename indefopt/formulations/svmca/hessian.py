@@ -10,7 +10,14 @@ from indefopt.formulations.svmca.problem import Problem
 
 
 class Hessian(Interaction):
-    """Minus the second derivative of the smoothed sum, given its eigenvalues, G, A = T'Z and w."""
+    """Minus the second derivative of the smoothed sum, given its eigenvalues, G, A = T'Z and w.
+
+    A step dZ gives dA = T'dZ, and moves the eigenproblem by E = (A dA' + dA A') / 2. The form is
+
+        sum(w dA^2) + sum(O E^2) - (w1' diag(E))^2 / sum(w1),
+
+    and `lump` adds the second term for the eigenvectors left out, as if they had one value.
+    """
 
     def __init__(self, problem: Problem, mu: Array, G: Array, A: Array, w: Array) -> None:
         self.problem = p = problem
@@ -23,6 +30,7 @@ class Hessian(Interaction):
         self.balance = A * (self.w1 / np.sqrt(self.w1.sum() or 1))[:, None]
         #: How each pair of blocks interacts through the eigenvectors that are left out.
         self.lump = A.T @ (self.O[-1, :, None] * A) / 2 if p.n_top < p.n_positive else None
+        # For `times`, which redoes only the blocks that moved: their steps, U'dZ, dA and O E.
         self._steps: list[Array | None] = [None] * len(p.tasks)
         self._dc, self._dA = np.zeros((len(p.tasks), len(G))), np.zeros_like(A.T)
         self._change = np.zeros_like(self.O)

@@ -24,6 +24,7 @@ from indefopt_backends.native.basis import (
 from indefopt_backends.native.kernels import LANES, combine, long_step
 
 OPTIMAL, UNFINISHED, UNBOUNDED, WORN = range(4)
+INDEX = 0xFFFFFF  # The low bits of a key, which hold its column.
 WATCHED = 16  # The tight rows that are checked at every step.
 
 
@@ -41,11 +42,16 @@ def pivot(
     s = begin(A, rhs, penalty, cost, free, tight, basic, H, min(k + limit, w, n) + 1)
     passed, work, edge = np.empty(w, np.intp), np.empty(w + LANES), np.empty(w)
     functions, row, shift = np.empty((3, n)), np.empty(n), np.empty(n)
-    outcome, steps, refreshed = UNFINISHED if refresh(s, k, True) or new else WORN, 0, True
+    sound = refresh(s, k, True)
+    outcome = UNFINISHED if sound or new else WORN
+    steps, refreshed = 0, True
     while outcome == UNFINISHED and steps < limit:
         q, sign, gain = _steepest(s.nonbasic)
-        if q < 0:
-            outcome = OPTIMAL if refreshed else UNFINISHED if refresh(s, k, False) else WORN
+        if q < 0:  # Optimal, unless the updates have drifted.
+            if refreshed:
+                outcome = OPTIMAL
+            elif not refresh(s, k, False):
+                outcome = WORN
             refreshed = True
             continue
         exact, floor = _edge(s, k, q, sign, new, edge, work)
@@ -70,7 +76,8 @@ def pivot(
         exact &= abs(row[q] - sign * edge[leaves]) <= min(100 * _wear(k), 1e-4) * abs(row[q])
         _exchange(s, q, sign, leaves, edge, row, shift)
         k = _reorder(s, k, q, leaves)
-        outcome, steps, new, refreshed = UNFINISHED if exact else WORN, steps + 1, False, False
+        outcome = UNFINISHED if exact else WORN
+        steps, new, refreshed = steps + 1, False, False
     if not refreshed and not refresh(s, k, False) and outcome == UNFINISHED:
         outcome = WORN
     return outcome, steps, vertex(s, k)
@@ -92,8 +99,8 @@ def _steepest(facts: Array) -> tuple[int, float, float]:
         up, down = -rate[j] - above[j], rate[j] + below[j]
         fall = (up if up > down else down) - noise[j]
         steepness = fall * fall / (norm[j] + 1e-300) if fall > 0 else 0.0
-        key = max(key, int(np.float64(steepness).view(np.int64)) >> 24 << 24 | j)
-    best = key & 0xFFFFFF if key >> 24 else -1
+        key = max(key, int(np.float64(steepness).view(np.int64)) & ~INDEX | j)
+    best = key & INDEX if key > INDEX else -1
     up, down = -rate[best] - above[best], rate[best] + below[best]
     return best, 1.0 if up > down else -1.0, max(up, down)
 
@@ -258,9 +265,10 @@ def _swap(order: Index, lines: Array, others: Array, spare: int, front: int, bac
     """Swap two rows, or two columns, of A. The entries of `back` are in the spare line."""
     order[front], order[back] = order[back], order[front]
     _swap_columns(others[: spare + 1], front, back)
-    target, source = lines[front], lines[spare]
-    for p in range(len(target) * (front < spare)):
-        target[p] = source[p]
+    if front < spare:
+        target, source = lines[front], lines[spare]
+        for p in range(len(target)):
+            target[p] = source[p]
 
 
 @compiled
