@@ -7,12 +7,14 @@ turns into vector instructions; they are right to a few units in the last place.
 from math import factorial, log
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from indefopt.api import Array, compiled
 
 _LOG2_E = 1 / log(2)
-# Taylor coefficients of (2**r - 1) / r. For |r| <= 1/2 the first one left out adds under 2e-17.
-_C = tuple(log(2) ** n / factorial(n) for n in range(1, 14))
+# (2**r - 1) / r for |r| <= 1/2, to 1e-16: its Taylor series, shortened in Chebyshev's basis.
+_TAYLOR = Polynomial([log(2) ** n / factorial(n) for n in range(1, 16)])
+_C = tuple(_TAYLOR.convert([-0.5, 0.5], Chebyshev).cutdeg(10).convert(kind=Polynomial).coef)
 
 
 @compiled
@@ -23,8 +25,8 @@ def _split(t: float) -> tuple[float, float]:
     r = t - whole
     # Even and odd terms are summed apart, which halves the chain of dependent operations.
     s = r * r
-    even = _C[0] + s * (_C[2] + s * (_C[4] + s * (_C[6] + s * (_C[8] + s * (_C[10] + s * _C[12])))))
-    odd = _C[1] + s * (_C[3] + s * (_C[5] + s * (_C[7] + s * (_C[9] + s * _C[11]))))
+    even = _C[0] + s * (_C[2] + s * (_C[4] + s * (_C[6] + s * (_C[8] + s * _C[10]))))
+    odd = _C[1] + s * (_C[3] + s * (_C[5] + s * (_C[7] + s * _C[9])))
     # Adding 2**52 leaves the biased exponent in the low bits, from where it is shifted into place.
     bits = np.float64(whole + (2.0**52 + 1023)).view(np.int64) << 52
     return np.int64(bits).view(np.float64), r * (even + r * odd)

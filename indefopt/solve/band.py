@@ -11,14 +11,15 @@ class Band:
     """Rows are ranked by their distance from the margin, in units of their own recent moves."""
 
     def __init__(self, rhs: Array) -> None:
-        self.rhs, self.width, self.motion = rhs, 0, np.zeros(len(rhs))
+        self.rhs, self.motion = rhs, np.zeros(len(rhs))
+        self.width = min(len(rhs) // 2, 4000)  # The first steps are long ones.
         #: Masks of the rows of the last band, and of those outside it that then changed sides.
         self.held, self.crossed = np.zeros((2, len(rhs)), bool)
         self.needed, self.n_crossed = self.held, 0
 
     def renew(self, tight: Array, k: int, keep: bool) -> None:
         """Begin a round with k basic columns. `keep` drops none of the last round's rows."""
-        self.width = max(9 * k // 4 + 220, 2 * self.width // 3, 10 * self.n_crossed)
+        self.width = max(9 * k // 4 + 300, 2 * self.width // 3, 10 * self.n_crossed)
         self.needed = tight | self.crossed | self.held if keep else tight | self.crossed
 
     def rows(self, Ax: Array) -> Index:

@@ -189,7 +189,7 @@ class _Rounds:
             if (settled and stalls) or stalls > MAX_STALLS:
                 return "optimal"  # As far as this arithmetic goes. The check decides.
             k = int(np.count_nonzero(vertex.basic))
-            number = int(self.appetite * max(80, 0.8 * k + 20))
+            number = int(self.appetite * max(70, 0.8 * k + 20))
             self.pool[listed[entering(excess, number, self.rng)]] = True
             self.band.renew(vertex.tight, k, keep=stalls > 0)
             if not self._round(pull):

@@ -45,13 +45,13 @@ class Columns:
 def entering(excess: Array, number: int, rng: np.random.Generator) -> Index:
     """`number` columns to try, given by how much each exceeds its dual constraint.
 
-    Half are the most violated. The rest are drawn at random from the other violated ones, since
+    The most violated come first. The rest are drawn at random from the other violated ones, since
     in a similarity matrix the most violated are near copies of each other. If few are violated,
     those that come closest make up the number: the next pivots are likely to need them.
     """
     if number >= len(excess):
         return np.arange(len(excess))
-    best = number // 2
+    best = 3 * number // 5
     keys = np.where(excess > 0, rng.random(len(excess)), excess)
     keys[np.argpartition(-excess, best)[:best]] = np.inf
     return np.argpartition(-keys, number)[:number]

@@ -51,10 +51,12 @@ def begin(
         np.empty((room, room + -room % 8)), np.zeros((SIDE + 1, w)), np.zeros((SKETCH + LINES, n)),
         np.arange(room),
     )  # fmt: skip
-    for first in range(0, w, 16):  # In strips, so that reads and writes both stay in the cache.
-        for c in range(k):
-            for p in range(first, min(first + 16, w)):
-                s.down[c, np.uint64(p)] = A[np.uint64(s.rows[p]), np.uint64(s.columns[c])]
+    for p in range(0, w, 4):  # Four rows at a time, of which the last may fall in the padding.
+        a, b = A[s.rows[p]], A[s.rows[min(p + 1, w - 1)]]
+        c, d = A[s.rows[min(p + 2, w - 1)]], A[s.rows[min(p + 3, w - 1)]]
+        for at in range(k):
+            line, j = s.down[at, p:], np.uint64(s.columns[at])
+            line[0], line[1], line[2], line[3] = a[j], b[j], c[j], d[j]
     for t in range(k):
         in_order(A[s.rows[t]], s.columns, s.across[t])
         for c in range(k):

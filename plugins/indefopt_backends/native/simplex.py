@@ -22,7 +22,7 @@ REINVERSION = 4  # What a fresh inverse counts for, in pivots.
 def improve(lp: HingeLP, start: Vertex) -> Vertex | None:
     """Pivot from `start` for one round. None if the LP is unbounded."""
     A, k = np.ascontiguousarray(lp.A.dense()), int(np.count_nonzero(start.basic))
-    budget = int(min(max(120, k), 1 + WORK_PER_CALL / (sum(A.shape) * (k + 1))))
+    budget = int(min(max(100, 0.9 * k), 1 + WORK_PER_CALL / (sum(A.shape) * (k + 1))))
     tight, basic, H = start.tight, start.basic, start.factor
     while True:
         if new := H is None:
