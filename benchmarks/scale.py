@@ -47,13 +47,17 @@ def _isolated(model: Any, name: str, m: int | None = None, threads: int = 1) -> 
 
 
 def good_C() -> None:
-    """For each method, C rises fourfold from 1/4 while that gains 0.1 points on validation."""
+    """For each method, C rises fourfold from 1/4 while that gains 0.1 points on validation.
+
+    Our fits are stopped after five minutes, and then judged as they stand.
+    """
     print("\n## Each method's good C, with its validation accuracies\n")
     for name in data.available(SETS):
         X, y = data.samples(name)
         end, gamma = min(len(y) - HELD_OUT, 100_000 + VALIDATION), SETS[name][0]
         fitted, judged = slice(end - VALIDATION), slice(end - VALIDATION, end)
-        for model in (OneNormSVC(similarity=RBF(gamma)), SVC(gamma=gamma, cache_size=1000)):
+        ours = OneNormSVC(similarity=RBF(gamma), time_limit=300)
+        for model in (ours, SVC(gamma=gamma, cache_size=1000)):
             found: list[float] = []
             while len(found) < 2 or found[-1] >= found[-2] + 0.001:
                 model.set_params(C=4.0 ** (len(found) - 1)).fit(X[fitted], y[fitted])

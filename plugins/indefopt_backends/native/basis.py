@@ -51,12 +51,7 @@ def begin(
         np.empty((room, room + -room % 8)), np.zeros((SIDE + 1, w)), np.zeros((SKETCH + LINES, n)),
         np.arange(room),
     )  # fmt: skip
-    for p in range(0, w, 4):  # Four rows at a time, of which the last may fall in the padding.
-        a, b = A[s.rows[p]], A[s.rows[min(p + 1, w - 1)]]
-        c, d = A[s.rows[min(p + 2, w - 1)]], A[s.rows[min(p + 3, w - 1)]]
-        for at in range(k):
-            line, j = s.down[at, p:], np.uint64(s.columns[at])
-            line[0], line[1], line[2], line[3] = a[j], b[j], c[j], d[j]
+    _transpose(A, s.rows, s.columns[:k], s.down)
     for t in range(k):
         in_order(A[s.rows[t]], s.columns, s.across[t])
         for c in range(k):
@@ -87,6 +82,18 @@ def begin(
         for j in range(n):
             s.nonbasic[NORM, j] += line[j] ** 2
     return s
+
+
+@compiled
+def _transpose(A: Array, rows: Index, columns: Index, out: Array) -> None:
+    """out = A[rows, columns]', four rows at a time. The last four may reach into its padding."""
+    last = len(rows) - 1
+    for p in range(0, len(rows), 4):
+        a, b = A[rows[p]], A[rows[min(p + 1, last)]]
+        c, d = A[rows[min(p + 2, last)]], A[rows[min(p + 3, last)]]
+        for at in range(len(columns)):
+            line, j = out[at, p:], np.uint64(columns[at])
+            line[0], line[1], line[2], line[3] = a[j], b[j], c[j], d[j]
 
 
 @compiled
