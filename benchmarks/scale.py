@@ -30,7 +30,10 @@ def _run(model: Any, name: str, m: int | None, threads: int) -> tuple[float, flo
     X, y = data.samples(name)
     m = m or min(len(y) - HELD_OUT, 100_000)
     held = slice(-HELD_OUT, None)
-    fit = measure(partial(model.fit, X[:m], y[:m]), warm_up=data.warm_up, threads=threads)
+    train = partial(model.fit, X[:m], y[:m])
+    fit = measure(train, warm_up=data.warm_up, threads=threads)
+    if fit.seconds < 10:
+        fit = min(fit, measure(train, repeats=2, threads=threads), key=lambda run: run.seconds)
     assert all(solution.status == "optimal" for solution in getattr(model, "solutions_", []))
     predict = measure(
         partial(model.predict, X[held]), repeats=1 if isinstance(model, SVC) else 3, threads=threads

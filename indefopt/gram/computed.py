@@ -33,7 +33,13 @@ class Computed(Matrix):
         return weights @ checked(block, rows, columns)
 
     def _compute(self, rows: Index, columns: Index) -> Array:
-        return self.similarity.compute(self.A[rows], self.B[columns])
+        return self.similarity.compute(self._chosen(self.A, rows), self._chosen(self.B, columns))
+
+    def _chosen(self, samples: Samples, at: Index) -> Samples:
+        """samples[at]. A long run is not copied, where that would cost as much as the values."""
+        if not self.similarity.costly and len(at) > 1000 and (np.diff(at) == 1).all():
+            return samples[at[0] : at[-1] + 1]
+        return samples[at]
 
     def view(self, rows: Index | None, columns: Index | None) -> Matrix:
         A = self.A if rows is None else self.A[rows]

@@ -27,8 +27,8 @@ class Columns:
         slots, self._clock = self._slot[used], self._clock + 1
         new, self._last_used[slots[slots >= 0]] = used[slots < 0], self._clock
         if len(new):
-            # Columns that were dropped often return, so twice as many are kept as are in use.
-            spare = self._last_used[: 2 * len(used)].argsort()[: len(new)]
+            # Columns that were dropped often return, so half as many again are kept.
+            spare = self._last_used[: 3 * len(used) // 2 + 1].argsort()[: len(new)]
             self._last_used[spare] = self._clock
             self._slot[self._held[spare]] = -1
             self._held[spare], self._slot[new] = new, spare
