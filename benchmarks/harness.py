@@ -23,11 +23,11 @@ class Race:
 
 
 def timed(function: Callable[[], Any], threads: int = 1) -> Timed[Any]:
-    """The best of as many calls as fit in half a second, and at least two unless they are long."""
+    """The best of as many calls as fit in half a second, and at least five unless they are long."""
     first = measure(function, threads=threads)
     if first.seconds > 1.5:
         return first
-    again = measure(function, repeats=max(min(int(0.5 / first.seconds), 20), 1), threads=threads)
+    again = measure(function, repeats=max(min(int(0.5 / first.seconds), 20), 4), threads=threads)
     return min(first, again, key=lambda call: call.seconds)
 
 

@@ -50,7 +50,7 @@ def _isolated(model: Any, name: str, m: int | None = None, threads: int = 1) -> 
 
 
 def good_C() -> None:
-    """For each method, C rises fourfold from 1/4 while that gains 0.1 points on validation.
+    """For each method, C rises fourfold from 1/4 while that gains over 0.1 points on validation.
 
     Our fits are stopped after five minutes, and then judged as they stand.
     """
@@ -62,7 +62,7 @@ def good_C() -> None:
         ours = OneNormSVC(similarity=RBF(gamma), time_limit=300)
         for model in (ours, SVC(gamma=gamma, cache_size=1000)):
             found: list[float] = []
-            while len(found) < 2 or found[-1] >= found[-2] + 0.001:
+            while len(found) < 2 or round(found[-1] - found[-2], 6) > 0.001:
                 model.set_params(C=4.0 ** (len(found) - 1)).fit(X[fitted], y[fitted])
                 found.append(model.score(X[judged], y[judged]))
             C = 4.0 ** (len(found) - 3)

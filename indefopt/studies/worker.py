@@ -26,6 +26,8 @@ from joblib import wrap_non_picklable_objects
 
 from indefopt.base.errors import IndefoptError
 
+# Searching for garbage while the libraries are imported slows the start-up.
+START = f"import gc; gc.set_threshold(300_000); from {__name__} import serve; serve()"
 POLL_SECONDS = 0.05
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
@@ -86,7 +88,7 @@ class Worker:
         variables = {f"{name}_NUM_THREADS": str(self.threads) for name in THREAD_VARIABLES}
         self._log = TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", START],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
