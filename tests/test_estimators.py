@@ -366,3 +366,9 @@ def test_a_function_that_gives_distances_is_told_what_to_return():
     X, y = blobs(40)
     with pytest.raises(ValueError, match="Return a similarity"):
         KreinSVC(similarity=lambda A, B: np.abs(A[:, None] - B).sum(axis=2)).fit(X, y)
+
+
+def test_a_function_with_an_empty_triangle_is_refused():
+    X, y = blobs(40)
+    with pytest.raises(ValueError, match="triangle of the matrix is empty"):
+        KreinSVC(similarity=lambda A, B: np.tril(A @ B.T)).fit(X, y)

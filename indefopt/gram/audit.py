@@ -9,24 +9,22 @@ from indefopt.model.matrix import Matrix
 from indefopt.model.stored import Sparse
 
 
-def audit_similarities(S: Matrix, profile: Profile) -> None:
+def audit_similarities(S: Matrix, profile: Profile, of_function: bool = False) -> None:
+    """Refuse an empty triangle, and distances. A function's author needs other advice."""
     anyway = "To take it as it is, use Precomputed(check=False) (--set similarity.check=false)."
+    remedy = 'Set similarity="distance" (--similarity distance).'
+    if of_function:
+        anyway = "To take it as it is, subclass indefopt.api.Similarity."
+        remedy = (
+            "Return a similarity, such as np.exp(-(d / scale) ** 2), or subclass "
+            "indefopt.api.Dissimilarity, which converts distances."
+        )
     if not profile.symmetric:
         require_both_triangles(S, anyway)
     if looks_like_distance(S):
         raise InputError(
             "The matrix looks like distances: its diagonal is zero, and samples that are alike "
-            'have small values. Set similarity="distance" (--similarity distance). ' + anyway
-        )
-
-
-def audit_function(S: Matrix) -> None:
-    """Check some values of a user's function."""
-    if looks_like_distance(S):
-        raise InputError(
-            "The function's values look like distances: zero for a sample with itself, and small "
-            "for samples that are alike. Return a similarity, such as np.exp(-(d / scale) ** 2), "
-            "or subclass indefopt.api.Dissimilarity, which converts them."
+            f"have small values. {remedy} {anyway}"
         )
 
 

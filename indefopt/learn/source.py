@@ -10,7 +10,7 @@ from scipy import sparse
 from indefopt.base.arrays import EPS, Array, Index
 from indefopt.base.component import one_of
 from indefopt.base.errors import InputError
-from indefopt.gram.audit import audit_distances, audit_function, audit_similarities
+from indefopt.gram.audit import audit_distances, audit_similarities
 from indefopt.gram.computed import Computed, Conversion, checked
 from indefopt.gram.gram import Gram
 from indefopt.gram.profile import Profile, evenly, profile, representative
@@ -224,10 +224,8 @@ def _audited(measure: Similarity, values: Samples) -> tuple[Matrix, Profile]:
         raise InputError("The matrix has entries too large to square. Divide it by a constant.")
     if isinstance(measure, Dissimilarity) and measure.takes == "matrix":
         audit_distances(raw, stats)
-    elif isinstance(measure, Function) and measure.check:
-        audit_function(raw)
     elif getattr(measure, "check", False):
-        audit_similarities(raw, stats)
+        audit_similarities(raw, stats, isinstance(measure, Function))
     return Dense(values, stats.mirrored) if isinstance(raw, Dense) else raw, stats
 
 
