@@ -1,7 +1,6 @@
 """Sums over the features of two tables of samples, each dense or CSR. Sparse ones stay sparse."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,13 +17,6 @@ class OnVectors(Similarity):
 
     symmetric = True
     costly = False
-
-    def prepare(self, X: Any) -> Samples:
-        table = super().prepare(X)
-        if sparse.issparse(table) and not table.has_canonical_format:
-            table = table.copy()
-            table.sum_duplicates()
-        return table
 
     def compute_square(self, A: Samples) -> Array:
         if sparse.issparse(A) and np.square(np.bincount(A.indices) / A.shape[0]).sum() < 2:
