@@ -16,6 +16,7 @@ from indefopt.model.certificate import certify
 from indefopt.model.declaration import Model
 from indefopt.model.expression import Affine, quadratic
 from indefopt.model.matrix import Blocks, Diagonal, Matrix
+from indefopt.model.prices import Running
 from indefopt.model.program import Program, Refusal, Result, StandardForm, Status
 from indefopt.model.saddle import Inner, Interaction, Saddle
 from indefopt.model.stored import Dense, LowRank

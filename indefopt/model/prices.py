@@ -1,4 +1,6 @@
-"""The product A'u that prices columns, kept up to date as the duals change."""
+"""Linear functions that are kept up to date, such as the product A'u that prices columns."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -6,11 +8,11 @@ from indefopt.base.arrays import Array, Index
 from indefopt.model.matrix import Matrix
 
 
-class Prices:
-    """A'u for a changing u, from only the rows whose dual changed."""
+class Running:
+    """A linear function of a changing u of length n, from only the entries that changed."""
 
-    def __init__(self, A: Matrix) -> None:
-        self.A, self.u, self._pull = A, np.zeros(A.shape[0]), np.zeros(A.shape[1])
+    def __init__(self, function: Callable[[Array], Array], n: int, shape: tuple[int, ...]) -> None:
+        self._function, self.u, self._value = function, np.zeros(n), np.zeros(shape)
         self._traffic = 0.0
 
     def at(self, u: Array) -> Array:
@@ -18,14 +20,22 @@ class Prices:
         self._traffic += np.abs(change).sum()
         # Rounding error grows with all that was ever added, so start afresh once that dwarfs u.
         if self._traffic > 32 * size or np.count_nonzero(change) >= np.count_nonzero(u):
-            self._pull, self._traffic = self.A.tdot(u), size
+            self._value, self._traffic = self._function(u), size
         elif change.any():
-            self._pull = self._pull + self.A.tdot(change)
+            self._value = self._value + self._function(change)
         self.u = u.copy()
-        return self._pull
+        return self._value
+
+
+class Prices(Running):
+    """A'u for changing duals u."""
+
+    def __init__(self, A: Matrix) -> None:
+        super().__init__(A.tdot, A.shape[0], A.shape[1:])
+        self.A = A
 
     def part(self, columns: Index) -> "Prices":
         """The prices of some columns, which go on from these without a pass of their own."""
         part = Prices(self.A.view(None, columns))
-        part.u, part._pull, part._traffic = self.u, self._pull[columns], self._traffic
+        part.u, part._value, part._traffic = self.u, self._value[columns], self._traffic
         return part

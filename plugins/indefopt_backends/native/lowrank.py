@@ -5,41 +5,27 @@ clipped linear function of w = R'F'z and the intercept. Newton's method then run
 numbers. Any negative part of the kernel is linearised at the centre.
 """
 
+from functools import partial
+
 import numpy as np
 
-from indefopt.api import Array, BoxQP, LowRank, Matrix, Settings, Status
+from indefopt.api import Array, BoxQP, LowRank, Matrix, Running, Settings, Status
 from indefopt_backends.native.smo import survey
 
 ROUNDS = 300
 NEWTON_STEPS = 60
 
 
-class _Moments:
-    """X'X over a changing set of the rows of X = [FR, 1], from the rows that joined or left."""
-
-    def __init__(self, F: Matrix, R: Array) -> None:
-        self.F, self.R = F, R
-        self.held, self.traffic = np.zeros(F.shape[0], bool), 0
-        self.total = self._of(self.held)
-
-    def over(self, chosen: Array) -> Array:
-        size, changes = int(chosen.sum()), int((chosen != self.held).sum())
-        self.traffic += changes
-        # Rounding error grows with all that was ever added, so start afresh once that dwarfs it.
-        if self.traffic > 32 * size or changes >= size:
-            self.total, self.traffic = self._of(chosen), size
-        else:
-            self.total = self.total + self._of(chosen & ~self.held) - self._of(self.held & ~chosen)
-        self.held = chosen
-        return self.total
-
-    def _of(self, chosen: Array) -> Array:
-        total, at = np.zeros((self.R.shape[1] + 1,) * 2), np.flatnonzero(chosen)
+def _moments(F: Matrix, R: Array, signs: Array) -> Array:
+    """X' diag(signs) X for X = [FR, 1], where each sign is 1, 0 or -1."""
+    total = np.zeros((R.shape[1] + 1,) * 2)
+    for sign in (1, -1):
+        at = np.flatnonzero(signs == sign)
         for start in range(0, len(at), 4096):
-            rows = self.F.take(at[start : start + 4096], np.arange(len(self.R))) @ self.R
+            rows = F.take(at[start : start + 4096], np.arange(len(R))) @ R
             rows = np.column_stack([rows, np.ones(len(rows))])
-            total += rows.T @ rows
-        return total
+            total += sign * (rows.T @ rows)
+    return total
 
 
 def descend(qp: BoxQP, z: Array, settings: Settings) -> tuple[Array, float, Status]:
@@ -47,7 +33,8 @@ def descend(qp: BoxQP, z: Array, settings: Settings) -> tuple[Array, float, Stat
     assert isinstance(qp.K, LowRank)
     values, vectors = np.linalg.eigh(qp.K.core)
     kept = values > 1e-14 * np.abs(values).max()
-    moments = _Moments(qp.K.factor, vectors[:, kept] * np.sqrt(values[kept]))
+    R = vectors[:, kept] * np.sqrt(values[kept])
+    moments = Running(partial(_moments, qp.K.factor, R), len(z), (R.shape[1] + 1,) * 2)
     stiffness = floor = 0.0
     for _ in range(ROUNDS):
         gradient = qp.q + qp.K.dot(z)
@@ -60,7 +47,7 @@ def descend(qp: BoxQP, z: Array, settings: Settings) -> tuple[Array, float, Stat
         if not stiffness:
             stiffness = violation / (qp.upper - qp.lower).max()
             floor = 1e-7 * np.abs(qp.q).max() / (qp.upper - qp.lower).max()
-        moved = _proximal_step(qp, moments, z, gradient - b, qp.K.ridge + stiffness, settings)
+        moved = _proximal_step(qp, R, moments, z, gradient - b, qp.K.ridge + stiffness, settings)
         if moved is None:
             stiffness *= 3
         else:
@@ -70,14 +57,16 @@ def descend(qp: BoxQP, z: Array, settings: Settings) -> tuple[Array, float, Stat
 
 def _proximal_step(
     qp: BoxQP,
-    moments: _Moments,
+    R: Array,
+    moments: Running,
     centre: Array,
     reduced: Array,
     stiffness: float,
     settings: Settings,
 ) -> Array | None:
     """Minimise reduced'd + |R'F'd|^2 / 2 + stiffness |d|^2 / 2 over feasible centre + d."""
-    F, R, rank = moments.F, moments.R, moments.R.shape[1]
+    assert isinstance(qp.K, LowRank)
+    F, rank = qp.K.factor, R.shape[1]
     w, target = np.zeros(rank), centre - reduced / stiffness
     settled: Array | None = None
     for _ in range(NEWTON_STEPS):
@@ -90,7 +79,8 @@ def _proximal_step(
         if not settings.seconds_left():
             return None
         slope = np.append(w - R.T @ F.tdot(z - centre), qp.total - z.sum())
-        hessian = moments.over(sides == 0) + np.diag(np.append(np.full(rank, stiffness), 1e-9))
+        free = 1.0 * (sides == 0)
+        hessian = moments.at(free) + np.diag(np.append(np.full(rank, stiffness), 1e-9))
         step = -stiffness * np.linalg.solve(hessian, slope)
         along = (F.dot(R @ step[:-1]) + step[-1]) / stiffness
         length = _exact_length(qp, target, along, stiffness, np.sum(step[:-1] ** 2), slope @ step)
