@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from indefopt.base.startup import starting_up
+
 if TYPE_CHECKING:
     from indefopt.base.errors import IndefoptError as IndefoptError
     from indefopt.base.errors import InputError as InputError
@@ -60,7 +62,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("indefopt")
     if name not in _HOMES:
         raise AttributeError(f"module 'indefopt' has no attribute {name!r}")
-    return getattr(import_module(f"indefopt.{_HOMES[name]}"), name)
+    return getattr(starting_up(import_module, f"indefopt.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,5 @@
 """Array types, and the one way in which loops are compiled."""
 
-import gc
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar, cast
@@ -11,7 +10,9 @@ from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
 
 from indefopt.base.machine_code import MachineCodeCache
+from indefopt.base.pipeline import Pipeline
 from indefopt.base.progress import stage
+from indefopt.base.startup import starting_up
 
 #: A NumPy array of any type and shape.
 Array: TypeAlias = NDArray[Any]
@@ -23,14 +24,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 EPS = float(np.finfo(np.float64).eps)
 
 
-def _dispatcher(function: Callable[..., Any], for_python: bool) -> Any:
-    dispatcher: Any = numba.njit(  # type: ignore[call-overload]
+def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
+    return numba.njit(  # type: ignore[call-overload]
         nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"},
-        no_cfunc_wrapper=True, no_cpython_wrapper=not for_python,
+        no_cfunc_wrapper=True, pipeline_class=Pipeline, **options,
     )(function)  # fmt: skip
-    if dispatcher is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
-        dispatcher._cache = MachineCodeCache(dispatcher)
-    return dispatcher
 
 
 class _Compiled(CPUDispatcher):
@@ -38,7 +36,7 @@ class _Compiled(CPUDispatcher):
 
     @cached_property
     def _callee(self) -> Any:
-        return _dispatcher(self.py_func, for_python=False)
+        return _dispatcher(self.py_func, no_cpython_wrapper=True)
 
     @property
     def _numba_type_(self) -> Any:
@@ -46,14 +44,8 @@ class _Compiled(CPUDispatcher):
         return self._callee._numba_type_
 
     def _compile_for_args(self, *args: Any, **kwargs: Any) -> Any:
-        collects = gc.isenabled()
-        gc.disable()  # Collections take a tenth of the compiler's time, and find little.
-        try:
-            with stage("Compiling for this machine, once", 0):
-                return super()._compile_for_args(*args, **kwargs)  # type: ignore[misc]
-        finally:
-            if collects:
-                gc.enable()
+        with stage("Compiling for this machine, once", 0):
+            return starting_up(super()._compile_for_args, *args, **kwargs)  # type: ignore[misc]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Raises Ctrl-C as itself. Numba wraps it in a SystemError if it returns several arrays."""
@@ -66,7 +58,7 @@ class _Compiled(CPUDispatcher):
             raise cause from None
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, inner: bool = False) -> Function:
     """Compile a function with Numba, on its first call, and keep the machine code on disk.
 
     The code runs without the GIL. Sums may be reordered so that they vectorise, but NaN and inf
@@ -81,13 +73,18 @@ def compiled(function: Function) -> Function:
     ----------
     function : callable
         A function of arrays and numbers, in the subset of Python that `numba.njit` takes.
+    inner : bool, default=False
+        Whether only compiled code calls it, and it makes no arrays. It then compiles sooner, and
+        neither its loops nor its caller's are unrolled, which suits short or streaming ones.
 
     Returns
     -------
     callable
         The compiled function. Other compiled functions may call it.
     """
-    dispatcher = _dispatcher(function, for_python=True)
-    if dispatcher is not function:
-        dispatcher.__class__ = _Compiled
+    if inner:
+        return cast(Function, _dispatcher(function, no_cpython_wrapper=True, _nrt=False))
+    dispatcher = _dispatcher(function)
+    if dispatcher is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
+        dispatcher.__class__, dispatcher._cache = _Compiled, MachineCodeCache(dispatcher)
     return cast(Function, dispatcher)

@@ -72,8 +72,7 @@ class MachineCodeCache(NullCache):
         function = self._dispatcher.py_func
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
         home = str(self._source), function.__module__, function.__qualname__
-        is_callee = self._dispatcher.targetoptions["no_cpython_wrapper"]
-        variant = fingerprint((home, is_callee, closure, sig, codegen.magic_tuple()))
+        variant = fingerprint((home, closure, sig, codegen.magic_tuple()))
         options = config.BOUNDSCHECK, repr(config.OPT), config.DEBUGINFO_DEFAULT
         key = fingerprint((variant, self._dispatcher, VERSIONS, options))
         label = re.sub(r"\W", "", function.__name__)

@@ -51,9 +51,10 @@ class Native(Backend):
             raise unknown("option of the native backend", option, [])
         view = _view(program)
         if isinstance(view, HingeLP):
+            master = simplex.Simplex(settings).improve
 
             def solve(lp: HingeLP, start: Result | None) -> Result:
-                return generate(lp, simplex.improve, settings, start, shortcut=crossover.shortcut)
+                return generate(lp, master, settings, start, shortcut=crossover.shortcut)
 
             return with_signed_columns(solve, view, start)
         if isinstance(view, BoxQP):

@@ -2,79 +2,59 @@
 
 import numpy as np
 
-from indefopt.api import Array, HingeLPs, Index, Result, Settings, compiled
-from indefopt_backends.native.pivots import OPTIMAL, UNFINISHED, pivot
+from indefopt.api import Array, HingeLPs, Index, Result, Settings, compiled, report_work
+from indefopt_backends.native.lines import after
+from indefopt_backends.native.pivots import UNFINISHED, pivot
+from indefopt_backends.native.simplex import Simplex
 
-WORK_PER_CALL = 2e8  # Entries read: about 0.2 s, after which Ctrl-C and the clock are heard.
 PERTURBATION = 4e-8  # Raising each right-hand side by up to this share breaks ties.
 
 
 def pivot_blocks(lps: HingeLPs, settings: Settings, start: Result | None) -> Result:
     """Solve each block, from its basis in `start`. One that loses accuracy is left unfinished."""
     A, (n_rows, n) = lps.A, lps.A.shape
-    size = np.abs(lps.rhs).max() or 1.0
-    noise = PERTURBATION * size * (0.625 + 0.375 * np.sin(np.arange(n_rows) ** 2))
-    entries, x, u = A.flat.copy(), np.zeros(n), np.zeros(n_rows)
+    size, heights, widths = np.abs(lps.rhs).max(), np.diff(A.row_starts), np.diff(A.column_starts)
+    noise = PERTURBATION * (size or 1.0) * (0.625 + 0.375 * np.sin(np.arange(n_rows) ** 2))
+    x, u, outcomes = np.zeros(n), np.zeros(n_rows), np.zeros(len(heights), np.intp)
     # Each block's basis inverse lies where its entries do. It is of use only with the same rows.
-    basis = np.zeros(n_rows, bool), np.zeros(n, bool), np.empty(len(entries))
-    if start is not None and np.array_equal(start.state[0], entries):
-        basis = start.state[1]
-    below, done = np.where(lps.free, 0, -np.inf), 0
-    while done < len(A.row_starts) - 1 and settings.seconds_left():
-        done = _pivot_blocks(
-            entries, A.lines, A.row_starts, A.column_starts, done, lps.rhs, lps.rhs + noise,
-            lps.penalty, lps.cost, below, *basis, x, u,
+    tight, basic, H = np.zeros(n_rows, bool), np.zeros(n, bool), np.empty(len(A.flat))
+    if start is not None and np.array_equal(start.state[0], A.flat):
+        tight, basic, H = start.state[1:]
+    below, done, w = np.where(lps.free, 0, -np.inf), 0, int(heights.max())
+    layout = A.flat, A.lines, A.row_starts, A.column_starts
+    space = Simplex(settings).work_space(w, int(widths.max()), w)
+    while done < len(heights) and settings.seconds_left():
+        done, steps = pivot(
+            *layout, done, lps.rhs + noise, lps.penalty, lps.cost, below, tight, basic, H, H,
+            x, u, outcomes, False, 10 * w + 100, *space,
         )  # fmt: skip
-    status = "optimal" if done == len(A.row_starts) - 1 else "time_limit"
-    return Result(status, x, u, state=(A.flat, basis))  # type: ignore[arg-type]
-
-
-@compiled
-def _pivot_blocks(
-    entries: Array, lines: Index, row_starts: Index, column_starts: Index, first: int,
-    rhs: Array, untied: Array, penalty: Array, cost: Array, below: Array,
-    tight: Array, basic: Array, inverses: Array, x: Array, u: Array,
-) -> int:  # fmt: skip
-    """Fill in `x` and `u` for the blocks from `first`. Returns the next block to do."""
-    work = 0.0
-    for block in range(first, len(row_starts) - 1):
-        top, bottom = row_starts[block], row_starts[block + 1]
-        left, right = column_starts[block], column_starts[block + 1]
-        w, n, at, k = bottom - top, right - left, lines[top], 0
-        for i in range(top, bottom):
-            k += tight[i]
-        A, H = entries[at : at + w * n].reshape(w, n), inverses[at : at + k * k].reshape(k, k)
-        outcome, steps, (weights, duals, is_basic, is_tight, H) = pivot(
-            A, untied[top:bottom], penalty[top:bottom], cost[left:right], below[left:right],
-            tight[top:bottom], basic[left:right], H, k == 0, 10 * w + 100,
-        )  # fmt: skip
-        sound, k = (outcome == OPTIMAL) | (outcome == UNFINISHED), len(H)
-        for i in range(w):
-            u[top + i], tight[top + i] = duals[i], sound and is_tight[i]
-        for j in range(n):
-            x[left + j], basic[left + j] = weights[j], sound and is_basic[j]
-        for t in range(k):
-            for c in range(k):
-                inverses[at + t * k + c] = H[t, c]
-        _remove_noise(A, H, is_tight, is_basic, rhs[top:bottom], untied[top:bottom], x[left:right])
-        work += 4.0 * (steps + 10) * (w + n) * (k + 10)
-        if work > WORK_PER_CALL:
-            return block + 1
-    return len(row_starts) - 1
+        report_work(iterations=steps)
+    _remove_noise(*layout, done, H, tight, basic, noise, x)
+    if not (sound := outcomes <= UNFINISHED).all():
+        tight, basic = tight & sound.repeat(heights), basic & sound.repeat(widths)
+    status = "optimal" if done == len(heights) else "time_limit"
+    return Result(status, x, u, state=(A.flat, tight, basic, H))  # type: ignore[arg-type]
 
 
 @compiled
 def _remove_noise(
-    A: Array, H: Array, tight: Array, basic: Array, rhs: Array, untied: Array, x: Array
-) -> None:
-    """Move `x` to the vertex of the true right-hand sides, and zero the weights that were noise."""
-    c = 0
-    for j in range(len(x)):
-        if basic[j]:
-            t, effect, noise = 0, 0.0, 0.0
-            for i in range(len(rhs)):
-                if tight[i]:
-                    x[j] += H[t, c] * (untied[i] - rhs[i])
-                    t, effect, noise = t + 1, effect + abs(A[i, j]), noise + untied[i] - rhs[i]
-            # A large penalty magnifies the rounding error of a row on the margin, so step past it.
-            x[j], c = x[j] * (1 + 1e-12) if abs(x[j]) * effect > 1e-3 * noise else 0.0, c + 1
+    entries: Array, lines: Index, row_starts: Index, column_starts: Index, n_blocks: int,
+    inverses: Array, all_tight: Array, all_basic: Array, all_noise: Array, all_x: Array,
+) -> None:  # fmt: skip
+    """Move x to the vertex of the true right-hand sides, and zero the weights that were noise."""
+    for block in range(n_blocks):
+        top, left = after(row_starts, block), after(column_starts, block)
+        w, n, at, k, c = top[1] - top[0], left[1] - left[0], after(lines, top[0])[0], 0, 0
+        tight, noise, A = after(all_tight, top[0]), after(all_noise, top[0]), after(entries, at)
+        basic, x, H = after(all_basic, left[0]), after(all_x, left[0]), after(inverses, at)
+        for i in range(w):
+            k += tight[i]
+        for j in range(n):
+            if basic[j]:
+                t, effect, total = 0, 0.0, 0.0
+                for i in range(w):
+                    if tight[i]:
+                        x[j] += H[t * k + c] * noise[i]
+                        t, effect, total = t + 1, effect + abs(A[i * n + j]), total + noise[i]
+                # A large penalty magnifies the rounding error of a tight row, so step past it.
+                x[j], c = x[j] * (1 + 1e-12) * (abs(x[j]) * effect > 1e-3 * total), c + 1

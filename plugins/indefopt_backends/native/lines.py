@@ -2,77 +2,39 @@
 
 A user's first fit waits for Numba, whose time goes mostly into the bookkeeping of array slices and
 indices. A Line has none: it is indexed from zero like a vector, but knows no length, so loops are
-told theirs. It does not keep its array alive either.
+told theirs. It does not keep its array alive either. A Grid is a Line and the distance between the
+rows that follow each other in it.
 """
 
+from functools import partial
 from typing import Any, TypeAlias
 
 import numba
+import numpy as np
 from numba.core import types
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
+from indefopt.api import Array, compiled
+
 Line: TypeAlias = Any
+Grid: TypeAlias = tuple[Line, int]
+
+#: Give such a function no literal integers, or it is compiled again for each.
+inner: Any = partial(compiled, inner=True)
 
 
-class _ForLinking(JITCodeLibrary):
-    """The code of a function that is optimised and assembled only as a part of its callers.
-
-    Numba would do both for the function alone, and then again for each caller.
-    """
-
-    #: Whether the function has a loop. That repays a call, and each inlined copy takes compiling.
-    loops = False
-
-    def add_ir_module(self, ir_module: Any) -> None:
-        for function in ir_module.functions:
-            if self.loops and not function.is_declaration:
-                function.attributes.add("noinline")
-        super().add_ir_module(ir_module)
-
-    def _optimize_functions(self, ll_module: Any) -> None:
-        ll_module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        self._finalized = True
-        self._get_module_for_linking()  # This keeps a copy for the callers.
-        self._finalized = False
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = "available_externally"  # LLVM emits no code for these.
-
-
-class _Inner(Compiler):
-    """Numba's usual pipeline, with that library."""
-
-    def define_pipelines(self) -> Any:
-        function = self.state.func_id.func
-        self.state.library = _ForLinking(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.loops = "range" in function.__code__.co_names
-        return super().define_pipelines()
-
-
-#: Compiles a function that only compiled code calls, and that allocates nothing. It is cached as
-#: part of its caller. Give it no literal integers, or it is compiled again for each.
-inner: Any = numba.njit(  # type: ignore[call-overload]
-    error_model="numpy",
-    fastmath={"reassoc", "contract", "nsz"},
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-    _nrt=False,
-    pipeline_class=_Inner,
-)
+def aligned(size: int, dtype: type = np.float64) -> Array:
+    """A work space that starts on a cache line. Pages that are never written cost nothing."""
+    memory: Array = np.zeros(size + 16, dtype)
+    return memory[-memory.ctypes.data % 64 // memory.itemsize :]
 
 
 def _line(context: Any, M: Any, i: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        model = context.data_model_manager[M]
-        width = builder.extract_value(model.get(builder, values[0], "shape"), 1)
-        return builder.gep(model.get(builder, values[0], "data"), [builder.mul(values[1], width)])
+        start, stride = (builder.extract_value(values[0], field) for field in (0, 1))
+        return builder.gep(start, [builder.mul(values[1], stride)])
 
-    fits = M.ndim == 2 and M.layout == "C"
-    return (types.CPointer(M.dtype)(M, types.intp), generate) if fits else None
+    return M[0](M, types.intp), generate
 
 
 def _after(context: Any, vector: Any, j: Any) -> Any:
@@ -83,11 +45,22 @@ def _after(context: Any, vector: Any, j: Any) -> Any:
         return builder.gep(start, [values[1]])
 
     fits = isinstance(vector, types.CPointer) or (vector.ndim == 1 and vector.layout == "C")
-    return (types.CPointer(vector.dtype)(vector, types.intp), generate) if fits else None
+    kind = types.int8 if vector.dtype == types.bool_ else vector.dtype  # As a mask is stored.
+    return (types.CPointer(kind)(vector, types.intp), generate) if fits else None
+
+
+def _bits(context: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(signature.return_type))
+
+    return types.Integer.from_bitwidth(number.bitwidth)(number), generate
 
 
 _in_python = getattr(numba.config, "DISABLE_JIT", False)
-#: `line(M, i)` is M[i], for a C-contiguous matrix.
-line: Any = (lambda M, i: M[i]) if _in_python else intrinsic(_line)
+#: `line(M, i)` is row i of a Grid.
+line: Any = (lambda M, i: M[0][i * M[1] :]) if _in_python else intrinsic(_line)
 #: `after(vector, j)` is vector[j:], for a Line or a contiguous vector.
 after: Any = (lambda vector, j: vector[j:]) if _in_python else intrinsic(_after)
+#: `bits(number)` reads a float as an integer. Positive floats order as their bits do, and a maximum
+#: of integers vectorises, so an arg-max is a maximum of keys that end in their own positions.
+bits: Any = (lambda x: (x := np.array(x)).view(f"i{x.itemsize}")[()]) if _in_python else intrinsic(_bits)

@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from indefopt.api import Array, Index, compiled
-from indefopt_backends.native.lines import Line, after, inner, line
+from indefopt_backends.native.lines import Line, after, bits, inner, line
 
 OVERSHOOT = 1.4  # Stepping past each pair's minimum, as in SOR, saves a quarter of the steps.
 SMALL = 200  # With fewer variables, shrinking saves less than it costs.
@@ -328,4 +328,4 @@ def _copy(n: int, row: Line, places: Line, out: Line) -> None:
 @inner
 def _key(score: np.float32, index: int) -> np.int32:
     """An integer that orders as a positive `score` does, to 1%, and ends in `index`."""
-    return np.int32(np.float32(score).view(np.int32) & np.int32(~INDEX) | np.int32(index))
+    return np.int32(bits(np.float32(score)) & np.int32(~INDEX) | np.int32(index))

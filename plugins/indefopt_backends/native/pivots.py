@@ -3,185 +3,200 @@
 The arrays are described in `basis`.
 """
 
-from typing import Any
+import math
 
 import numpy as np
 
-from indefopt.api import Array, compiled
+from indefopt.api import Array, Index, compiled
 from indefopt_backends.native.basis import (
-    ABOVE,
-    BELOW,
-    LINES,
-    NOISE,
-    NORM,
-    OWN,
-    RATE,
-    SIDE,
-    SIZE,
-    SKETCH,
-    VALUE,
-    copy_lines,
-    marked_first,
-    refresh_rates,
-    refresh_values,
-    sketch,
+    ABOVE, BELOW, N_BASIC, N_NONBASIC, N_WORK, NOISE, NORM, OWN, RATE, SIDE, SIZE, SKETCH, VALUE,
+    copy_lines, marked_first, refresh_rates, refresh_values, sketch,
 )
 from indefopt_backends.native.kernels import (
-    FRONT,
-    LANES,
-    add,
-    assign,
-    clear,
-    combine,
-    combine_two,
-    gather,
-    long_step,
+    FRONT, LANES, add, assign, clear, combine, combine_two, dots, gather, long_step, scatter,
     weighted_size,
 )
-from indefopt_backends.native.lines import Line, after, inner, line
+from indefopt_backends.native.lines import Grid, Line, after, bits, inner, line
 
-OPTIMAL, UNFINISHED, UNBOUNDED, REFACTOR = range(4)
+#: REFACTOR says that H has lost accuracy, and IMPRECISE that single precision is not enough.
+OPTIMAL, UNFINISHED, UNBOUNDED, REFACTOR, IMPRECISE = range(5)
+WORK_PER_CALL = 2e9  # Entries read: about 0.2 s, after which Ctrl-C and the clock are heard.
 INDEX = 0xFFFFFF  # The low bits of a key, which hold its column.
-WATCHED = 16  # The tight rows that are checked at every step.
+WATCHED = 8  # The tight rows that are checked at every step.
+
+
+def space(w: int, n: int, k: int) -> tuple[int, int, int]:
+    """The lengths of `reals`, `copies` and `orders`, for an LP whose basis stays within k."""
+    width, room = w + n + 4 * LANES, k + 2
+    return room * (room + 8) + (N_WORK + N_NONBASIC + N_BASIC) * width, room * width, 5 * width
 
 
 @compiled
 def pivot(
-    A: Array, rhs: Array, penalty: Array, cost: Array, below: Array,
-    tight: Array, basic: Array, H: Array, new: bool, limit: int,
-) -> tuple[int, int, tuple[Array, Array, Array, Array, Array]]:  # fmt: skip
-    """Take up to `limit` steps. Returns the outcome, their number, and the fields of a Vertex.
+    entries: Array, lines: Index, row_starts: Index, column_starts: Index, first: int,
+    rhs: Array, penalty: Array, cost: Array, below: Array, tight: Array, basic: Array,
+    starts: Array, inverses: Array, x: Array, u: Array, outcomes: Index,
+    new: bool, limit: int, reals: Array, copies: Array, orders: Index,
+) -> tuple[int, int]:  # fmt: skip
+    """Take up to `limit` steps on each block from `first`, laid out as HingeLPs are.
 
-    The outcome is REFACTOR when the basis inverse H has lost accuracy. If H has just been
-    computed, as `new` says, it is first refined and used for one step.
+    Updates the masks, and fills `inverses`, `x`, `u` and `outcomes`. A block's H lies in `starts`
+    and in `inverses` where its entries do. If it has just been computed, as `new` says, it is first
+    refined and used for one step. Returns the next block to do, and the number of steps.
     """
-    (w, n), k, start = A.shape, len(H), H
-    room = 1 + (w if w < n else n)
-    room = room if room <= k + limit else k + limit + 1
-    down, across = np.empty((room, w + -w % 8)), np.empty((room, n + -n % 8))
-    H, work = np.empty((room, room + -room % 8)), np.empty((LINES + 1, w + n + LANES))
-    facts, nonbasic = np.empty((SIDE + 1, w)), np.empty((SKETCH + LINES, n))
-    orders = np.empty((3, w + n), np.intp)
-    rows, columns, passed = line(orders, 0), line(orders, 1), line(orders, 2)
-    edge, row, shift = line(work, 3), line(work, 4), line(work, 5)
+    work, total, block = 0, 0, first
+    while (block < len(outcomes)) & (work < WORK_PER_CALL):
+        top, left = after(row_starts, block), after(column_starts, block)
+        i, j, w, n = top[0], left[0], top[1] - top[0], left[1] - left[0]
+        at = after(lines, i)[0]
+        after(outcomes, block)[0], steps, k = _pivot(
+            (after(entries, at), n), w, n, after(rhs, i), after(penalty, i), after(cost, j),
+            after(below, j), after(tight, i), after(basic, j), after(starts, at),
+            after(inverses, at), after(x, j), after(u, i), new, limit, copies.itemsize < 8,
+            after(reals, 0), after(copies, 0), after(orders, 0),
+        )  # fmt: skip
+        block, total, work = block + 1, total + steps, work + (steps + 20) * (w + n) * (k + 40)
+    return block, total
 
-    clear(line(work, 0), work.size)
-    clear(line(facts, 0), facts.size)
-    clear(line(nonbasic, 0), nonbasic.size)
-    marked_first(tight, rows, k)
-    marked_first(basic, columns, k)
-    _load(after(penalty, 0), after(cost, 0), after(below, 0), rows, columns, facts, nonbasic, k)
-    for t in range(k):
-        assign(line(H, t), 1.0, line(start, t), k)
-    copy_lines(A, rows, columns, down, across, k)
-    sketch(A, columns, across, H, facts, nonbasic, work, k)
 
-    outcome, steps, fresh, stale = UNFINISHED, 0, False, True
+@inner
+def _pivot(
+    A: Grid, w: int, n: int, rhs: Line, penalty: Line, cost: Line, below: Line,
+    tight: Line, basic: Line, start: Line, inverse: Line, x: Line, u: Line,
+    new: bool, limit: int, single: bool, reals: Line, copies: Line, orders: Line,
+) -> tuple[int, int, int]:  # fmt: skip
+    """The steps on one LP. Returns the outcome, their number, and the size of the basis."""
+    k = FRONT
+    for i in range(w):
+        k += tight[i]
+    room = w if w < n else n
+    room = 2 + (room if room < k + limit else k + limit)
+    # Odd numbers of cache lines, so that the lines of a Grid do not compete for places in the cache.
+    tall, wide, width = w + LANES & -16 | 16, n + 15 & -16 | 16, w + n + 2 * LANES & -16 | 8
+    down, across = (copies, tall), (after(copies, room * tall), wide)
+    work = reals, width
+    facts = line(work, N_WORK), tall
+    nonbasic = line(facts, N_BASIC), wide
+    H = line(nonbasic, N_NONBASIC), room + 7 & -8
+    rows, columns, every = orders, after(orders, width), after(orders, 2 * width)
+    passed, keys = after(orders, 3 * width), after(orders, 4 * width)
+    edge, row, shift = line(work, 6), line(work, 7), line(work, 8)
+
+    clear(reals, N_WORK * width + N_BASIC * tall + N_NONBASIC * wide + room * H[1])
+    marked_first(tight, w, rows, k)
+    marked_first(basic, n, columns, k)
+    _load(penalty, cost, below, start, rows, columns, every, H, facts, nonbasic, w, n, k)
+    copy_lines(A, rows, columns, down, across, w, n, k)
+    sketch(A, columns, every, across, H, facts, nonbasic, work, w, n, k)
+
+    outcome, steps, fresh, stale, new = UNFINISHED + FRONT, FRONT, False, True, new | (k == 0)
     while True:
         ending = (outcome != UNFINISHED) | (steps == limit)
         if stale | (ending & (not fresh)):
-            sound = refresh_values(after(rhs, 0), rows, down, H, facts, nonbasic, work, k)
+            sound = refresh_values(A, rhs, rows, columns, every, H, facts, nonbasic, work, w, n, k)
             if not steps:
-                _read_sides(facts)
-            refresh_rates(A, rows, columns, across, H, facts, nonbasic, work, k, 5 - 3 * sound)
+                _read_sides(facts, w)
+            refresh_rates(
+                A, rows, columns, every, passed, H, facts, nonbasic, work, w, n, k, 5 - 3 * sound
+            )
             if (outcome == UNFINISHED) & (not (sound | new)):
                 outcome, ending = REFACTOR, True
             fresh, stale = True, False
         if ending:
             break
-        q, sign, gain = _steepest(nonbasic)
+        q, sign, gain = _steepest(nonbasic, n)
         if q < 0:  # Optimal, unless the updates have drifted.
             outcome, stale = OPTIMAL if fresh else UNFINISHED, not fresh
             continue
         # H is computed afresh at this relative error. That costs little while k is small.
         drift = 1e-8 + 1.6e-15 * k * k * k * k if k < 280 else 1e-5
-        _entering_line(A, rows, columns[q], line(down, k), q, k)
-        unit = line(nonbasic, SIZE)[q]
-        exact, floor = _edge(down, H, facts, edge, line(work, 0), k, q, sign, unit, drift, new)
+        exact, error = _edge(
+            A, rows, columns, every, down, H, edge, work, w, n, k, q, sign,
+            line(nonbasic, SIZE)[q], drift, new,
+        )  # fmt: skip
         if not (exact | new):
             outcome = REFACTOR
             continue
+        floor = (1e-7 if single else 2e-14) * weighted_size(edge, line(facts, SIZE), k) + 30 * error
         last = long_step(
             edge, line(facts, VALUE), line(facts, SIDE), line(facts, ABOVE), line(facts, BELOW),
-            line(facts, SIZE), w, gain, floor, passed, line(work, 0), line(work, 1),
+            line(facts, SIZE), w, gain, floor, passed, keys,
         )  # fmt: skip
-        steps += 1
         if last < 0:
             # Without a negative slope there is no ray, and this one is made by rounding.
             for j in range(n):
                 outcome = UNBOUNDED if (cost[j] < 0) | (below[j] > 0) else outcome
-            line(nonbasic, NOISE)[q] = np.inf
+            outcome = IMPRECISE if single & (outcome != UNBOUNDED) else outcome
+            steps, line(nonbasic, NOISE)[q] = steps + 1, math.inf
             continue
         leaves = passed[last]
-        _functions(
-            A, rows, columns, line(across, k), facts, passed, last, row, shift, line(work, 0), k
-        )
+        if single & (leaves >= k):  # H needs the pivot itself in full precision.
+            rough = edge[leaves]
+            dots(A, after(rows, leaves), FRONT + 1, line(work, 0), n, after(edge, leaves))
+            edge[leaves] *= sign
+            if not abs(edge[leaves] - rough) <= 0.01 * abs(rough):
+                outcome = IMPRECISE
+                continue
+        _functions(A, rows, columns, line(across, k), facts, passed, last, row, shift, work, n, k)
         _update_inverse(H, edge, row, shift, work, k, q, sign, leaves)
-        combine_two(across, k, row, shift, n)
-        exact &= abs(row[q] - sign * edge[leaves]) <= (100 * drift if k < 160 else 1e-4) * abs(
-            row[q]
-        )
-        _exchange(facts, nonbasic, edge, row, shift, q, sign, leaves)
+        combine_two(across, k, line(work, 3), line(work, 4), row, shift, n)
+        allowed = (100 * drift if k < 160 else 1e-4) * abs(row[q])
+        exact &= single | (abs(row[q] - sign * edge[leaves]) <= allowed)
+        _exchange(facts, nonbasic, edge, row, shift, w, n, q, sign, leaves)
         k = _reorder(rows, columns, down, across, H, facts, nonbasic, k, q, leaves)
-        outcome, new, fresh = UNFINISHED if exact else REFACTOR, False, False
+        outcome, steps, new, fresh = UNFINISHED if exact else REFACTOR, steps + 1, False, False
 
-    x, u, inverse = np.empty(n), np.empty(w), np.empty((k, k))
-    is_basic, is_tight = np.empty(n, np.bool_), np.empty(w, np.bool_)
-    _store(orders, facts, nonbasic, after(x, 0), after(u, 0), is_basic, is_tight, k)
-    _store_inverse(orders, H, inverse)
-    return outcome, steps, (x, u, is_basic, is_tight, inverse)
+    _store(rows, columns, facts, nonbasic, x, u, basic, tight, w, n, k)
+    _store_inverse(rows, columns, passed, H, inverse, k)
+    return outcome, steps, k
 
 
 @inner
 def _load(
-    penalty: Line, cost: Line, below: Line, rows: Line, columns: Line,
-    basic: Array, nonbasic: Array, k: int,
+    penalty: Line, cost: Line, below: Line, start: Line, rows: Line, columns: Line, every: Line,
+    H: Grid, basic: Grid, nonbasic: Grid, w: int, n: int, k: int,
 ) -> None:  # fmt: skip
-    """Copy the slopes of the variables."""
-    for p in range(basic.shape[1]):
+    """Copy the slopes of the variables, and H."""
+    for p in range(w):
         facts = nonbasic if p < k else basic
-        line(facts, ABOVE)[p], line(facts, SIZE)[p] = penalty[rows[p]], 1.0
-    for p in range(nonbasic.shape[1]):
+        line(facts, ABOVE)[p], line(facts, SIZE)[p], every[p] = penalty[rows[p]], 1.0, p
+    for p in range(n):
         facts = basic if p < k else nonbasic
         line(facts, ABOVE)[p], line(facts, BELOW)[p] = cost[columns[p]], below[columns[p]]
+    for t in range(k):
+        assign(line(H, t), 1.0, after(start, t * k), k)
 
 
 @inner
-def _read_sides(basic: Array) -> None:
-    for p in range(basic.shape[1]):
-        above = (line(basic, VALUE)[p] > 0) | (line(basic, BELOW)[p] == -np.inf)
+def _read_sides(basic: Grid, w: int) -> None:
+    for p in range(w):
+        above = (line(basic, VALUE)[p] > 0) | (line(basic, BELOW)[p] == -math.inf)
         line(basic, SIDE)[p] = 2.0 * above - 1
 
 
 @inner
 def _store(
-    orders: Array, basic: Array, nonbasic: Array,
-    x: Line, u: Line, is_basic: Array, is_tight: Array, k: int,
+    rows: Line, columns: Line, basic: Grid, nonbasic: Grid,
+    x: Line, u: Line, is_basic: Line, is_tight: Line, w: int, n: int, k: int,
 ) -> None:  # fmt: skip
     """Fill the point, the duals and the masks of a Vertex."""
-    rows, columns = line(orders, 0), line(orders, 1)
-    for p in range(basic.shape[1]):
+    for p in range(w):
         u[rows[p]], is_tight[rows[p]] = line(basic, ABOVE)[p] * (line(basic, SIDE)[p] > 0), p < k
-    for p in range(nonbasic.shape[1]):
+    for p in range(n):
         x[columns[p]], is_basic[columns[p]] = 0.0, p < k
     for p in range(k):
-        value, dual, most = (
-            line(basic, VALUE)[p],
-            -line(nonbasic, RATE)[p],
-            line(nonbasic, ABOVE)[p],
-        )
-        x[columns[p]] = value * ((value > 0) | (line(basic, BELOW)[p] > -np.inf))
-        u[rows[p]] = dual * (dual > 0) if dual < most else most
+        value = line(basic, VALUE)[p]
+        x[columns[p]] = value * ((value > 0) | (line(basic, BELOW)[p] > -math.inf))
+        u[rows[p]] = -line(nonbasic, RATE)[p]
 
 
 @inner
-def _store_inverse(orders: Array, H: Array, inverse: Array) -> None:
+def _store_inverse(rows: Line, columns: Line, places: Line, H: Grid, out: Line, k: int) -> None:
     """Copy H with its rows and its columns in ascending order."""
-    rows, columns, places, k = line(orders, 0), line(orders, 1), line(orders, 2), inverse.shape[0]
     for p in range(k):
         places[_rank(columns, p, k)] = p
     for p in range(k):
-        gather(line(inverse, _rank(rows, p, k)), line(H, p), places, k)
+        gather(after(out, k * _rank(rows, p, k)), line(H, p), places, k)
 
 
 @inner
@@ -194,16 +209,14 @@ def _rank(values: Line, p: int, k: int) -> int:
 
 
 @inner
-def _steepest(facts: Array) -> tuple[int, float, float]:
+def _steepest(facts: Grid, n: int) -> tuple[int, float, float]:
     """The edge along which the cost falls most steeply, its direction, and its rate of fall."""
     rate, above, below = line(facts, RATE), line(facts, ABOVE), line(facts, BELOW)
-    noise, norm = line(facts, NOISE), line(facts, NORM)
-    key = 0  # A positive float's bits order as it does, so an integer maximum, which vectorises.
-    for j in range(facts.shape[1]):
+    noise, norm, key = line(facts, NOISE), line(facts, NORM), 0
+    for j in range(n):
         up, down = -rate[j] - above[j], rate[j] + below[j]
         fall = (up if up > down else down) - noise[j]
-        steepness = fall * fall / (norm[j] + 1e-300) if fall > 0 else 0.0
-        own: Any = np.float64(steepness).view(np.int64) & ~INDEX | j
+        own = bits(fall * abs(fall) / (norm[j] + 1e-300)) & ~INDEX | j
         key = own if own > key else key
     best = key & INDEX
     up, down = -rate[best] - above[best], rate[best] + below[best]
@@ -211,36 +224,33 @@ def _steepest(facts: Array) -> tuple[int, float, float]:
 
 
 @inner
-def _entering_line(A: Array, rows: Line, column: int, out: Line, q: int, k: int) -> None:
-    """The coefficients of the entering variable in each row, in their order."""
-    if q < k:
-        clear(out, A.shape[0])
-        out[q] = 1.0
-    else:
-        for p in range(A.shape[0]):
-            out[p] = line(A, rows[p])[column]
-
-
-@inner
 def _edge(
-    down: Array, H: Array, basic: Array, edge: Line, miss: Line,
-    k: int, q: int, sign: float, unit: float, drift: float, new: bool,
+    A: Grid, rows: Line, columns: Line, every: Line, down: Grid, H: Grid, edge: Line,
+    work: Grid, w: int, n: int, k: int, q: int, sign: float, unit: float, drift: float, new: bool,
 ) -> tuple[bool, float]:  # fmt: skip
     """Find how the basic variables move with that of column q, whose size is `unit`.
 
-    Returns whether the tight rows all but stayed put, and the speed that may be mere error.
+    Returns whether the tight rows all but stayed put, and the most that one of them moved. Minus
+    the move of all weights, in A's order, is left in the first line of `work`.
     """
-    entering, w = line(down, k), basic.shape[1]
+    x, moves, miss = line(work, 0), line(work, 1), line(work, 2)
     if q < k:
-        assign(edge, 1.0, line(H, q), k)
+        clear(edge, w)
+        assign(moves, -1.0, line(H, q), k)
     else:
-        clear(edge, k)
-        combine(H, k, entering, edge, FRONT, k)
+        entering, column = line(down, k), columns[q]
+        for p in range(w):
+            entering[p] = entry = line(A, rows[p])[column]
+            edge[p] = -entry
+        clear(moves, k + 8)
+        combine(H, every, edge, k, moves, FRONT, k + 7 & -8)
 
-    first, refinements, exact = 0 if new | (k < WATCHED) else k - WATCHED, 0, True
+    first, refinements, exact = FRONT if new | (k < WATCHED) else k - WATCHED, 0, True
     while True:
-        assign(miss, 1.0, entering, k)
-        combine(down, k, edge, miss, first, k)
+        scatter(x, n, moves, columns, k)
+        x[columns[q]] -= q >= k
+        dots(A, after(rows, first), k - first, x, n, after(miss, first))
+        miss[q] -= 1
         error = 0.0
         for t in range(first, k):
             error = abs(miss[t]) if abs(miss[t]) > error else error
@@ -248,24 +258,24 @@ def _edge(
         if (exact & (error <= 1e-7 * unit)) | (refinements == 2) | (not (exact | new)):
             break
         if not first:
-            combine(H, k, miss, edge, first, k)
+            combine(H, every, miss, k, moves, FRONT, k)
             refinements += 1
-        first = 0
+        first = FRONT
 
-    assign(miss, -sign, edge, k)
-    assign(edge, -1.0, miss, k)
-    assign(after(edge, k), -sign, after(entering, k), w - k)
-    combine(down, k, miss, edge, k, w)
-    return exact, 2e-14 * weighted_size(edge, line(basic, SIZE), k) + 30 * error
+    combine(down, every, moves, k, edge, k & -8, w + 7 & -8)
+    assign(edge, -1.0, moves, k)
+    assign(edge, sign, edge, w)
+    return exact, error
 
 
 @inner
 def _functions(
-    A: Array, rows: Line, columns: Line, spare: Line, basic: Array, passed: Line, last: int,
-    leaving: Line, costs: Line, total: Line, k: int,
+    A: Grid, rows: Line, columns: Line, spare: Line, basic: Grid, passed: Line, last: int,
+    leaving: Line, costs: Line, work: Grid, n: int, k: int,
 ) -> None:  # fmt: skip
     """As functions of the weights: the leaving variable, and the costs of the kinks before it."""
-    n, side, leaves = A.shape[1], line(basic, SIDE), passed[last]
+    side, leaves, count = line(basic, SIDE), passed[last], FRONT
+    total, changes = line(work, 0), line(work, 1)
     clear(total, n)
     for at in range(last):
         p = passed[at]
@@ -273,42 +283,43 @@ def _functions(
         if p < k:
             total[columns[p]] -= change
         else:
-            add(total, change, line(A, rows[p]), n)
+            passed[count], changes[count], count = rows[p], change, count + 1
+    combine(A, passed, changes, count, total, FRONT, n)
     gather(costs, total, columns, n)
     if leaves < k:
         clear(leaving, n)
         leaving[leaves] = 1.0
     else:
-        gather(spare, line(A, rows[leaves]), columns, n)
-        assign(leaving, -1.0, spare, n)
+        entries = line(A, rows[leaves])
+        for p in range(n):
+            spare[p] = entry = entries[columns[p]]
+            leaving[p] = -entry
 
 
 @inner
 def _update_inverse(
-    H: Array, edge: Line, row: Line, shift: Line, work: Array,
+    H: Grid, edge: Line, row: Line, shift: Line, work: Grid,
     k: int, q: int, sign: float, leaves: int,
 ) -> None:  # fmt: skip
-    """Pivot H, and in the same pass multiply the first k entries of `row` and `shift` by the old H.
+    """Pivot H. In the same pass, put the old H times `row` and `shift` in lines 3 and 4 of `work`.
 
     The entering variable gets the spare column of H if it needs one, and the leaving the spare row.
     """
-    a, b, moves = line(work, 0), line(work, 1), line(work, 2)
-    inverse, place = sign / edge[leaves], leaves if leaves < k else k
-    assign(a, 1.0, row, k)
-    assign(b, 1.0, shift, k)
-    assign(moves, sign * inverse, edge, k)
+    a, b, moves, Ha, Hb = line(work, 0), line(work, 1), line(work, 2), line(work, 3), line(work, 4)
+    inverse, place, end = sign / edge[leaves], leaves if leaves < k else k, k + 7 & -8
+    for c in range(end):
+        a[c], b[c] = row[c] if c < k else 0.0, shift[c] if c < k else 0.0
+        moves[c] = sign * inverse * edge[c] if c < k else 0.0
     for t in range(0, k, 2):
         first, second = line(H, t), line(H, t + 1)  # Perhaps the spare row, which is written below.
         fa = fb = sa = sb = 0.0
-        for c in range(k):
+        for c in range(end):
             fa, fb = fa + first[c] * a[c], fb + first[c] * b[c]
             sa, sb = sa + second[c] * a[c], sb + second[c] * b[c]
-        add(first, -fa, moves, k)
-        add(second, -sa, moves, k)
+        add(first, -fa, moves, end)
+        add(second, -sa, moves, end)
         first[place], second[place] = -fa * inverse, -sa * inverse
-        row[t], shift[t] = fa, fb
-        if t + 1 < k:
-            row[t + 1], shift[t + 1] = sa, sb
+        Ha[t], Hb[t], Ha[t + 1], Hb[t + 1] = fa, fb, sa, sb
     target = line(H, q if q < k else k)
     assign(target, 1.0, moves, k)
     target[place] = inverse
@@ -316,25 +327,25 @@ def _update_inverse(
 
 @inner
 def _exchange(
-    basic: Array, nonbasic: Array, edge: Line, row: Line, shift: Line,
-    q: int, sign: float, leaves: int,
+    basic: Grid, nonbasic: Grid, edge: Line, row: Line, shift: Line,
+    w: int, n: int, q: int, sign: float, leaves: int,
 ) -> None:  # fmt: skip
     """Step along the edge of column q, whose variable changes places with that of row `leaves`."""
-    values, side, n = line(basic, VALUE), line(basic, SIDE), nonbasic.shape[1]
+    values, side, end = line(basic, VALUE), line(basic, SIDE), n + 7 & -8
     rate, norm, step = line(nonbasic, RATE), line(nonbasic, NORM), -values[leaves] / edge[leaves]
     step *= step > 0
-    add(values, step, edge, basic.shape[1])
+    add(values, step, edge, w)
 
-    slope = rate[q] + shift[q] + line(nonbasic, ABOVE if sign > 0 else BELOW)[q]
-    rate[q] = -line(basic, ABOVE if side[leaves] > 0 else BELOW)[leaves]
+    slope = rate[q] + shift[q] + line(nonbasic, ABOVE + (sign < 0))[q]
+    rate[q] = -line(basic, ABOVE + (side[leaves] < 0))[leaves]
     row[q], shift[q], factor = -1.0, 0.0, -sign / edge[leaves]
-    for j in range(n):
-        row[j] *= factor
-        rate[j], norm[j] = rate[j] + shift[j] + slope * row[j], 0.0
-    for t in range(SKETCH, nonbasic.shape[0]):
+    for j in range(end):
+        row[j] = entry = row[j] * factor if j < n else 0.0
+        rate[j], norm[j] = rate[j] + shift[j] + slope * entry, 0.0
+    for t in range(SKETCH, N_NONBASIC):
         sums = line(nonbasic, t)
         weight, sums[q] = sums[q], 0.0
-        for j in range(n):
+        for j in range(end):
             entry = sums[j] + weight * row[j]
             sums[j], norm[j] = entry, norm[j] + entry * entry
 
@@ -346,8 +357,8 @@ def _exchange(
 
 @inner
 def _reorder(
-    rows: Line, columns: Line, down: Array, across: Array, H: Array,
-    basic: Array, nonbasic: Array, k: int, q: int, leaves: int,
+    rows: Line, columns: Line, down: Grid, across: Grid, H: Grid,
+    basic: Grid, nonbasic: Grid, k: int, q: int, leaves: int,
 ) -> int:  # fmt: skip
     """Bring the tight rows and the basic columns to the front again. Returns their number."""
     grows, shrinks = (q >= k) & (leaves >= k), (q < k) & (leaves < k)
@@ -357,8 +368,8 @@ def _reorder(
     if (leaves >= k) | shrinks:
         _swap(rows, across, down, k, k if grows else q, k if shrinks else leaves)
     if grows | shrinks:
-        _swap_columns(basic, basic.shape[0], k, leaves)
-        _swap_columns(nonbasic, nonbasic.shape[0], k, q)
+        _swap_columns(basic, FRONT + N_BASIC, k, leaves)
+        _swap_columns(nonbasic, FRONT + N_NONBASIC, k, q)
     if shrinks:
         _swap_columns(H, k + 1, leaves, k)
         assign(line(H, q), 1.0, line(H, k), k)
@@ -366,16 +377,16 @@ def _reorder(
 
 
 @inner
-def _swap(order: Line, lines: Array, others: Array, spare: int, front: int, back: int) -> None:
+def _swap(order: Line, lines: Grid, others: Grid, spare: int, front: int, back: int) -> None:
     """Swap two rows, or two columns, of A. The entries of `back` are in the spare line."""
     order[front], order[back] = order[back], order[front]
     _swap_columns(others, spare + 1, front, back)
     if front < spare:
-        assign(line(lines, front), 1.0, line(lines, spare), lines.shape[1])
+        assign(line(lines, front), 1.0, line(lines, spare), lines[1])
 
 
 @inner
-def _swap_columns(M: Array, height: int, a: int, b: int) -> None:
+def _swap_columns(M: Grid, height: int, a: int, b: int) -> None:
     for t in range(height):
         entries = line(M, t)
         entries[a], entries[b] = entries[b], entries[a]

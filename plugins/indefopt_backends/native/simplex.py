@@ -9,33 +9,69 @@ the k x k block B where they cross. Steepest-edge norms come from a sketch: a fe
 a signed sum of many real ones, which pivots keep up to date.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
-from indefopt.api import Array, HingeLP, Vertex, report_work
-from indefopt_backends.native.pivots import OPTIMAL, REFACTOR, UNBOUNDED, pivot
+from indefopt.api import Array, HingeLP, Settings, Vertex, report_work
+from indefopt_backends.native.lines import aligned
+from indefopt_backends.native.pivots import (
+    IMPRECISE, OPTIMAL, REFACTOR, UNBOUNDED, WORK_PER_CALL, pivot, space,
+)
 
-WORK_PER_CALL = 1e9  # Entries read: about 0.2 s, after which Ctrl-C and the clock are heard.
+SHARE = 0.9
+LEAST = 100
 REINVERSION = 4  # What a fresh inverse counts for, in pivots.
+SINGLE_FROM = 80  # The size of basis from which single precision spares the cache.
+_ORIGIN = np.zeros(1, np.intp)
 
 
-def improve(lp: HingeLP, start: Vertex) -> Vertex | None:
-    """Pivot from `start` for one round. None if the LP is unbounded."""
-    A, k = np.ascontiguousarray(lp.A.dense()), int(np.count_nonzero(start.basic))
-    budget = int(min(max(100, 0.9 * k), 1 + WORK_PER_CALL / (sum(A.shape) * (k + 1))))
-    tight, basic, H = start.tight, start.basic, start.factor
-    while True:
-        if new := H is None:
-            tight, basic, H = feasible_basis(lp, tight.copy(), basic.copy())
-        outcome, steps, (x, u, basic, tight, H) = pivot(
-            A, lp.rhs, lp.penalty, lp.cost, lp.below, tight, basic, H, new, budget
-        )
-        report_work(iterations=steps)
-        if outcome == UNBOUNDED:
-            return None
-        budget, H = budget - steps - REINVERSION, None if outcome == REFACTOR else H
-        if outcome != REFACTOR or budget <= 0:
-            return Vertex(x, u, basic, tight, outcome == OPTIMAL, H)
+class Simplex:
+    """The master of one run of generation. It keeps its work space from round to round."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.may_round = settings, True
+        self._kept: dict[Any, Array] = {}
+
+    def improve(self, lp: HingeLP, start: Vertex) -> Vertex | None:
+        """Pivot from `start` for one round. None if the LP is unbounded."""
+        entries, (w, n) = np.ascontiguousarray(lp.A.dense()).ravel(), lp.A.shape
+        entries.flags.writeable = False
+        tight, basic, H = start.tight.copy(), start.basic.copy(), start.factor
+        x, u, outcomes = np.empty(n), np.empty(w), np.empty(1, np.intp)
+        budget = int(max(LEAST, SHARE * np.count_nonzero(basic)))
+        while True:
+            if new := H is None:
+                tight, basic, H = feasible_basis(lp, tight, basic)
+            single = self.may_round and len(H) >= SINGLE_FROM
+            limit = int(min(budget, 1 + WORK_PER_CALL / ((w + n) * (len(H) + 1))))
+            largest = min(len(H) + limit, w, n)
+            first, H = H.ravel(), np.empty(largest**2)
+            _, steps = pivot(
+                entries, _ORIGIN, np.array([0, w]), np.array([0, n]), 0, lp.rhs, lp.penalty,
+                lp.cost, lp.below, tight, basic, first, H, x, u,
+                outcomes, new, limit, *self.work_space(w, n, largest, single),
+            )  # fmt: skip
+            report_work(iterations=steps)
+            outcome, k = outcomes[0], np.count_nonzero(basic)
+            if outcome == UNBOUNDED:
+                return None
+            self.may_round &= outcome != IMPRECISE
+            budget -= steps + REINVERSION * (outcome == REFACTOR)
+            H = None if outcome == REFACTOR else H[: k * k].reshape(k, k)
+            if outcome == OPTIMAL:
+                return Vertex(x, np.minimum(np.maximum(u, 0), lp.penalty), basic, tight, True, H)
+            if budget <= 0 or not self.settings.seconds_left():
+                return Vertex(x, u, basic, tight, False, H)
+
+    def work_space(self, w: int, n: int, k: int, single: bool = False) -> list[Array]:
+        """The last three arguments of `pivot`, for an LP whose basis stays within k."""
+        kinds = list(enumerate((np.float64, np.float32 if single else np.float64, np.intp)))
+        for kind, size in zip(kinds, space(w, n, k)):
+            if len(self._kept.get(kind, ())) < size:
+                self._kept[kind] = aligned(2 * size, kind[1])
+        return [self._kept[kind] for kind in kinds]
 
 
 def feasible_basis(lp: HingeLP, tight: Array, basic: Array) -> tuple[Array, ...]:

@@ -1,0 +1,26 @@
+"""Quicker imports and compilation, which are most of the time of a short script."""
+
+import gc
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Outcome = TypeVar("Outcome")
+
+
+def starting_up(job: Callable[..., Outcome], *args: Any, **kwargs: Any) -> Outcome:
+    """Call a job that recurses deeply and makes many objects, few of which are garbage."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        return job(*args, **kwargs)
+    finally:
+        if collects and not gc.get_freeze_count():
+            gc.freeze()  # This pair moves the new objects to the oldest generation, unvisited.
+            gc.unfreeze()
+        if collects:
+            gc.enable()
+
+
+# CPython keeps frames in chunks of 16 kB, and asks the system for one whenever a call crosses into
+# the next: a fifth of the compiler's time. A frame this large gets a chunk with room for all others.
+starting_up.__code__ = starting_up.__code__.replace(co_stacksize=2**15)
