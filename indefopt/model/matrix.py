@@ -31,6 +31,8 @@ class Matrix(ABC):
     threaded = True
     #: Whether it is known, without reading it, to equal its transpose.
     symmetric = False
+    #: Whether each column lies in one run of memory, so that keeping a copy of it gains nothing.
+    by_columns = False
     __array_ufunc__ = None
 
     @abstractmethod
@@ -249,7 +251,7 @@ class Scaled(Matrix):
 
     def __init__(self, base: Matrix, left: Array | None, right: Array | None) -> None:
         self.base, self.left, self.right = base, left, right
-        self.shape, self.threaded = base.shape, base.threaded
+        self.shape, self.threaded, self.by_columns = base.shape, base.threaded, base.by_columns
 
     def take(self, rows: Index, columns: Index) -> Array:
         block = self.base.take(rows, columns)

@@ -85,16 +85,33 @@ class Dense(Matrix):
         return self.by_rows and not (self.by_columns and len(columns) < len(rows))
 
     def dot(self, x: Array) -> Array:
+        if self.array is not None and len(x) == 1:  # Such as the column of an intercept.
+            return np.multiply(self.array[:, 0], x[0], dtype=np.float64)
         if self.by_columns:
-            return _sum_of_lines(self.flat, self.columns * self.stride, self.rows, x)
+            return self._sum_of_lines(self.columns, self.rows, x)
         return _along_lines(self.flat, self.rows * self.stride, self.columns, x)
 
     def tdot(self, u: Array) -> Array:
         if self.array is not None and len(u) == 1:  # Such as the cost of a Model.
             return np.multiply(self.array[0], u[0], dtype=np.float64)
+        if self.array is not None and self.shape[1] == 1:
+            return u @ self.array
         if self.by_rows:
-            return _sum_of_lines(self.flat, self.rows * self.stride, self.columns, u)
+            return self._sum_of_lines(self.rows, self.columns, u)
         return _along_lines(self.flat, self.columns * self.stride, self.rows, u)
+
+    def _sum_of_lines(self, lines: Index, places: Index, weights: Array) -> Array:
+        used = (weights != 0).nonzero()[0]
+        if not (len(used) and len(places)):
+            return np.zeros(len(places))
+        starts, whole = lines[used] * self.stride, self.array is not None
+        first = 0 if whole else places.min()
+        span = len(places) if whole else places.max() + 1 - first
+        if span > 6 * len(places):
+            _add_places(self.flat, starts, places, weights[used], out := np.zeros(len(places)))
+            return out
+        _add_runs(self.flat, starts + first, weights[used], total := np.zeros(span))
+        return total if whole else total[places - first]
 
     def view(self, rows: Index | None, columns: Index | None) -> Matrix:
         if rows is None and columns is None:
@@ -138,20 +155,6 @@ def _add_gathered(
                 out[top + i, np.uint64(at + j)] += (
                     weight * factors[j] * flat[np.uint64(start + places[j])]
                 )
-
-
-def _sum_of_lines(flat: Array, lines: Index, places: Index, weights: Array) -> Array:
-    """The weighted sum of lines, a line being a row or column that is contiguous in memory."""
-    used = weights.nonzero()[0]
-    if not (len(used) and len(places)):
-        return np.zeros(len(places))
-    first = places.min()
-    span = places.max() + 1 - first
-    if span > 6 * len(places):
-        _add_places(flat, lines[used], places, weights[used], out := np.zeros(len(places)))
-        return out
-    _add_runs(flat, lines[used] + first, weights[used], total := np.zeros(span))
-    return total[places - first]
 
 
 @compiled

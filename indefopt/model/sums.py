@@ -57,6 +57,7 @@ class Blocks(Matrix):
     def __init__(self, shape: tuple[int, int], blocks: list[tuple[int, int, Matrix]]) -> None:
         self.shape, self.blocks = shape, blocks
         self.threaded = all(block.threaded for _, _, block in blocks)
+        self.by_columns = all(block.by_columns or block.shape[1] == 1 for _, _, block in blocks)
 
     def take(self, rows: Index, columns: Index) -> Array:
         if not (_ascending(rows) and _ascending(columns)):

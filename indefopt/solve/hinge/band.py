@@ -3,7 +3,9 @@
 import numpy as np
 
 from indefopt.base.arrays import Array, Index, compiled
+from indefopt.solve.hinge.pricing import least
 
+B0, B1, B2, B3 = 300, 2, 0.66, 10
 MEMORY = 0.95  # How much of a row's largest move is remembered a round later.
 
 
@@ -19,11 +21,11 @@ class Band:
 
     def renew(self, tight: Array, k: int, keep: bool) -> None:
         """Begin a round with k basic columns. `keep` drops none of the last round's rows."""
-        self.width = max(9 * k // 4 + 300, 2 * self.width // 3, 10 * self.n_crossed)
+        self.width = max(int(B1 * k + B0), int(B2 * self.width), int(B3 * self.n_crossed))
         self.needed = tight | self.crossed | self.held if keep else tight | self.crossed
 
     def rows(self, Ax: Array) -> Index:
-        self.held = _least(self._distance(Ax), self.width)
+        self.held = least(self._distance(Ax), self.width) | self.needed
         return self.held.nonzero()[0]
 
     def observe(self, Ax: Array, trial: Array) -> None:
@@ -32,23 +34,14 @@ class Band:
 
     def widen(self, Ax: Array) -> None:
         """Double the band, with the nearest of the rows that crossed."""
-        culprits = _least(np.where(self.crossed, self._distance(Ax), np.inf), self.width // 2)
+        culprits = least(np.where(self.crossed, self._distance(Ax), np.inf), self.width // 2)
         self.needed |= culprits & self.crossed
         self.width = 2 * int(np.count_nonzero(self.held))
 
     def _distance(self, Ax: Array) -> Array:
-        distance = np.abs(Ax - self.rhs) / (self.motion + (0.1 * self.motion.mean() + 1e-9))
+        distance = np.abs(Ax - self.rhs) / (self.motion + (0.1 * self.motion.sum() / len(Ax) + 1e-9))
         distance[self.needed] = -1.0
         return distance
-
-
-def _least(distance: Array, number: int) -> Array:
-    """A mask of the `number` least distances, and of all that are negative."""
-    if number >= len(distance):
-        return np.ones(len(distance), bool)
-    mask = distance < 0
-    mask[distance.argpartition(number)[:number]] = True
-    return mask
 
 
 @compiled

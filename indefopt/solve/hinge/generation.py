@@ -29,6 +29,7 @@ SMALLEST_SAMPLE = 100
 GROWTH = 4
 ROUGH = 0.99  # The relative gap at which a warm-start subsample is stopped.
 MAX_STALLS = 40
+P0, P1 = 70, 0.8
 NEAR = 1e-2  # From this gap on, a shortlist is solved to the full tolerance.
 VIOLATED = 1e-9  # A column with less excess is not worth a round.
 SPENT = 0.03  # A shortlist is renewed once two rounds add less than this share to its gain.
@@ -306,7 +307,7 @@ class _Rounds:
             if (settled and stalls) or stalls > MAX_STALLS:
                 return "optimal"  # As far as this arithmetic goes. The check decides.
             k = int(np.count_nonzero(vertex.basic))
-            number = int(self.pool_scale * max(70, 0.8 * k + 20))
+            number = int(self.pool_scale * max(P0, P1 * k + 20))
             self.pool[listed[entering(excess, number, self.rng)]] = True
             self.band.renew(vertex.tight, k, keep=stalls > 0)
             if not self._round(priced):

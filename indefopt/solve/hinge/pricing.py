@@ -6,6 +6,8 @@ from indefopt.base.arrays import Array, Index
 from indefopt.model.matrix import Matrix, pieces, tile_height
 from indefopt.model.stored import Dense
 
+BEST = 0.6
+
 
 class Columns:
     """Ax for a sparse, changing x, from a cache of the columns that were used last."""
@@ -13,7 +15,7 @@ class Columns:
     def __init__(self, A: Matrix, budget: float) -> None:
         n_rows, n_columns = A.shape
         small = n_rows * n_columns < 2**20  # Then reading a column costs less than keeping it.
-        room = 0 if small else int(min(budget / (8 * n_rows), max(n_columns / 8, 256)))
+        room = 0 if small or A.by_columns else int(min(budget / (8 * n_rows), max(n_columns / 8, 256)))
         self.A, self._rows = A, np.arange(n_rows)
         self._store = np.empty((room, n_rows))  # Pages that are never written cost nothing.
         self._stored = Dense(self._store)
@@ -51,7 +53,18 @@ def entering(excess: Array, number: int, rng: np.random.Generator) -> Index:
     """
     if number >= len(excess):
         return np.arange(len(excess))
-    best = 3 * number // 5
-    keys = np.where(excess > 0, rng.random(len(excess)), excess)
-    keys[np.argpartition(-excess, best)[:best]] = np.inf
-    return np.argpartition(-keys, number)[:number]
+    keys = np.where(excess > 0, -rng.random(len(excess)), -excess)
+    keys[least(-excess, int(BEST * number))] = -np.inf
+    return least(keys, number).nonzero()[0]
+
+
+def least(values: Array, number: int) -> Array:
+    """A mask of the `number` least values. This is several times as quick as `argpartition`."""
+    if number >= len(values):
+        return np.ones(len(values), bool)
+    limit = np.partition(values, number)[number]
+    mask = values < limit
+    if missing := number - np.count_nonzero(mask):
+        ties = (values == limit).nonzero()[0]
+        mask[ties[np.arange(missing) * len(ties) // missing]] = True
+    return mask

@@ -4,8 +4,7 @@ import numpy as np
 
 from indefopt.api import Array, HingeLPs, Index, Result, Settings, compiled, report_work
 from indefopt_backends.native.lines import after
-from indefopt_backends.native.pivots import UNFINISHED, pivot
-from indefopt_backends.native.simplex import Simplex
+from indefopt_backends.native.pivots import UNFINISHED, pivot, scratch
 
 PERTURBATION = 4e-8  # Raising each right-hand side by up to this share breaks ties.
 
@@ -22,7 +21,7 @@ def pivot_blocks(lps: HingeLPs, settings: Settings, start: Result | None) -> Res
         tight, basic, H = start.state[1:]
     below, done, w = np.where(lps.free, 0, -np.inf), 0, int(heights.max())
     layout = A.flat, A.lines, A.row_starts, A.column_starts
-    space = Simplex(settings).work_space(w, int(widths.max()), w)
+    space = scratch(w, int(widths.max()), w)
     while done < len(heights) and settings.seconds_left():
         done, steps = pivot(
             *layout, done, lps.rhs + noise, lps.penalty, lps.cost, below, tight, basic, H, H,

@@ -6,6 +6,7 @@ told theirs. It does not keep its array alive either. A Grid is a Line and the d
 rows that follow each other in it.
 """
 
+import threading
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -19,14 +20,23 @@ from indefopt.api import Array, compiled
 Line: TypeAlias = Any
 Grid: TypeAlias = tuple[Line, int]
 
+MOST_KEPT = 2**19
+_kept = threading.local()
+
 #: Give such a function no literal integers, or it is compiled again for each.
 inner: Any = partial(compiled, inner=True)
 
 
-def aligned(size: int, dtype: type = np.float64) -> Array:
-    """A work space that starts on a cache line. Pages that are never written cost nothing."""
-    memory: Array = np.zeros(size + 16, dtype)
-    return memory[-memory.ctypes.data % 64 // memory.itemsize :]
+def work_space(name: str, size: int, dtype: type = np.float64) -> Array:
+    """At least `size` entries that start on a cache line, for use within one compiled call.
+
+    Each thread keeps the small ones, since new pages cost a small problem a tenth of its time.
+    """
+    kept = vars(_kept) if size <= MOST_KEPT else {}
+    if len(kept.get(key := f"{name} {dtype.__name__}", ())) < size:
+        memory: Array = np.zeros(size + size // 2 + 16, dtype)
+        kept[key] = memory[-memory.ctypes.data % 64 // memory.itemsize :]
+    return kept[key]
 
 
 def _line(context: Any, M: Any, i: Any) -> Any:

@@ -16,7 +16,7 @@ from indefopt_backends.native.kernels import (
     FRONT, LANES, add, assign, clear, combine, combine_two, dots, gather, long_step, scatter,
     weighted_size,
 )
-from indefopt_backends.native.lines import Grid, Line, after, bits, inner, line
+from indefopt_backends.native.lines import Grid, Line, after, bits, inner, line, work_space
 
 #: REFACTOR says that H has lost accuracy, and IMPRECISE that single precision is not enough.
 OPTIMAL, UNFINISHED, UNBOUNDED, REFACTOR, IMPRECISE = range(5)
@@ -25,10 +25,14 @@ INDEX = 0xFFFFFF  # The low bits of a key, which hold its column.
 WATCHED = 8  # The tight rows that are checked at every step.
 
 
-def space(w: int, n: int, k: int) -> tuple[int, int, int]:
-    """The lengths of `reals`, `copies` and `orders`, for an LP whose basis stays within k."""
+def scratch(w: int, n: int, k: int, single: bool = False) -> tuple[Array, Array, Index]:
+    """The last three arguments of `pivot`, for an LP whose basis stays within k."""
     width, room = w + n + 4 * LANES, k + 2
-    return room * (room + 8) + (N_WORK + N_NONBASIC + N_BASIC) * width, room * width, 5 * width
+    return (
+        work_space("reals", room * (room + 8) + (N_WORK + N_NONBASIC + N_BASIC) * width),
+        work_space("copies", room * width, np.float32 if single else np.float64),
+        work_space("orders", 5 * width, np.intp),
+    )
 
 
 @compiled

@@ -9,18 +9,15 @@ the k x k block B where they cross. Steepest-edge norms come from a sketch: a fe
 a signed sum of many real ones, which pivots keep up to date.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.linalg import lapack
 
 from indefopt.api import Array, HingeLP, Settings, Vertex, report_work
-from indefopt_backends.native.lines import aligned
 from indefopt_backends.native.pivots import (
-    IMPRECISE, OPTIMAL, REFACTOR, UNBOUNDED, WORK_PER_CALL, pivot, space,
+    IMPRECISE, OPTIMAL, REFACTOR, UNBOUNDED, WORK_PER_CALL, pivot, scratch,
 )
 
-SHARE = 0.9
+SHARE = 1.2
 LEAST = 100
 REINVERSION = 4  # What a fresh inverse counts for, in pivots.
 SINGLE_FROM = 80  # The size of basis from which single precision spares the cache.
@@ -28,11 +25,10 @@ _ORIGIN = np.zeros(1, np.intp)
 
 
 class Simplex:
-    """The master of one run of generation. It keeps its work space from round to round."""
+    """The master of one run of generation. It gives up single precision once that fails."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.may_round = settings, True
-        self._kept: dict[Any, Array] = {}
 
     def improve(self, lp: HingeLP, start: Vertex) -> Vertex | None:
         """Pivot from `start` for one round. None if the LP is unbounded."""
@@ -51,7 +47,7 @@ class Simplex:
             _, steps = pivot(
                 entries, _ORIGIN, np.array([0, w]), np.array([0, n]), 0, lp.rhs, lp.penalty,
                 lp.cost, lp.below, tight, basic, first, H, x, u,
-                outcomes, new, limit, *self.work_space(w, n, largest, single),
+                outcomes, new, limit, *scratch(w, n, largest, single),
             )  # fmt: skip
             report_work(iterations=steps)
             outcome, k = outcomes[0], np.count_nonzero(basic)
@@ -64,14 +60,6 @@ class Simplex:
                 return Vertex(x, np.minimum(np.maximum(u, 0), lp.penalty), basic, tight, True, H)
             if budget <= 0 or not self.settings.seconds_left():
                 return Vertex(x, u, basic, tight, False, H)
-
-    def work_space(self, w: int, n: int, k: int, single: bool = False) -> list[Array]:
-        """The last three arguments of `pivot`, for an LP whose basis stays within k."""
-        kinds = list(enumerate((np.float64, np.float32 if single else np.float64, np.intp)))
-        for kind, size in zip(kinds, space(w, n, k)):
-            if len(self._kept.get(kind, ())) < size:
-                self._kept[kind] = aligned(2 * size, kind[1])
-        return [self._kept[kind] for kind in kinds]
 
 
 def feasible_basis(lp: HingeLP, tight: Array, basic: Array) -> tuple[Array, ...]:
