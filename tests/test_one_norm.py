@@ -379,7 +379,7 @@ def test_a_time_limit_gives_a_usable_model_and_says_so():
 
 @pytest.mark.parametrize("classes", [2, 6])
 def test_ctrl_c_stops_the_rounds(monkeypatch, classes):
-    calls, improve = [], simplex.improve
+    calls, improve = [], simplex.Simplex.improve
 
     def interrupting(*arguments):
         calls.append(1)

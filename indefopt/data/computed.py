@@ -1,6 +1,7 @@
 """Similarity matrices whose entries are computed when they are asked for."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from indefopt.gram.profile import evenly, probe
 from indefopt.model.matrix import Matrix
 from indefopt.model.stored import Sparse
 
+FEW_FEATURES = 24
 PROFILED = 2000  # A lazy matrix with more rows is profiled from half this many of them.
 
 
@@ -24,6 +26,13 @@ class Computed(Matrix):
         self.shape = (A.shape[0], B.shape[0])
         self.symmetric = similarity.symmetric and A is B
         self.threaded = not similarity.costly  # Costly ones bring their own threads.
+
+    @cached_property
+    def cheap(self) -> bool:  # type: ignore[override]
+        if self.similarity.costly or not isinstance(self.A, np.ndarray):
+            return False
+        some = self.A[evenly(len(self.A), 16)]
+        return some.dtype.kind == "f" and np.count_nonzero(some) <= FEW_FEATURES * len(some)
 
     def take(self, rows: Index, columns: Index) -> Array:
         if not (len(rows) and len(columns)):

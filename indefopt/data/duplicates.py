@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from indefopt.base.arrays import Array, Index
 from indefopt.data.encoding import Table
 from indefopt.data.training import TrainingData
+from indefopt.gram.profile import probe
 
 #: With no more distinct samples than this, as in a table of a few categories, repeats are the data.
 FEW = 20
@@ -55,9 +56,12 @@ def _suspects(samples: Any, rounded: bool) -> Index:
     """The samples that may have a twin. A few columns of a dense table clear most of them."""
     if not _is_dense_table(samples):
         return np.arange(np.shape(samples)[0])
-    some, unit = _few_columns(samples)
-    with np.errstate(invalid="ignore"):  # Values that are not finite are refused later.
-        sums = (np.rint(some / unit) if rounded else some).sum(axis=1)
+    with np.errstate(all="ignore"):  # Values that are not finite are refused later.
+        if rounded:
+            sums = np.rint(np.divide(*_few_columns(samples))).sum(axis=1)
+        else:
+            some = samples[:, :: samples.shape[1] // 128 + 1]
+            sums = (some * probe(some.shape[1])).sum(axis=1)
     ordered = np.sort(sums)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeated) and not np.isnan(ordered[-1]):

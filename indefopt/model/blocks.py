@@ -27,6 +27,9 @@ class BlockDiagonal(Matrix):
         Block k has the rows from `row_starts[k]` up to `row_starts[k + 1]`, and columns likewise.
     """
 
+    #: Whether each row of a block lies in one run of `flat`.
+    by_rows = False
+
     def __init__(
         self, flat: Array, lines: Index, places: Index, row_starts: Index, column_starts: Index
     ) -> None:
@@ -41,10 +44,10 @@ class BlockDiagonal(Matrix):
             down, across = (whole.stride, 1) if whole.by_rows else (1, whole.stride)
             lines, places = whole.rows[chosen] * down, whole.columns[chosen] * across
             return cls(whole.flat, lines, places, starts, starts)
-        runs = np.split(chosen, starts[1:-1])
-        return cls.packed(
-            np.concatenate([whole.take(at, at).ravel() for at in runs]), starts, starts
-        )
+        entries, filled = np.empty(np.square(np.diff(starts)).sum()), 0
+        for at in np.split(chosen, starts[1:-1]):
+            entries[filled : (filled := filled + len(at) ** 2)] = whole.take(at, at).ravel()
+        return cls.packed(entries, starts, starts)
 
     @classmethod
     def packed(cls, entries: Array, row_starts: Index, column_starts: Index) -> Self:
@@ -54,7 +57,9 @@ class BlockDiagonal(Matrix):
         places = np.arange(column_starts[-1]) - column_starts[:-1].repeat(widths)
         flat = entries.view()
         flat.flags.writeable = False
-        return cls(flat, lengths.cumsum() - lengths, places, row_starts, column_starts)
+        matrix = cls(flat, lengths.cumsum() - lengths, places, row_starts, column_starts)
+        matrix.by_rows = True
+        return matrix
 
     @classmethod
     def sums(cls, starts: Index) -> Self:

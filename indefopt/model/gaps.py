@@ -7,6 +7,7 @@ import numpy as np
 from indefopt.base.arrays import Array, Index, compiled
 from indefopt.model.blocks import BlockDiagonal, HingeLPs
 from indefopt.model.program import Program
+from indefopt.model.views import curvature
 
 #: A free column's price counts as zero up to this share of the terms that cancel in it.
 BALANCED = 1e-12
@@ -32,7 +33,7 @@ def relative_gap(primal: Any, bound: Any, terms: Any) -> Any:
 
 def balanced_bounds(p: Program, a: Array, starts: Index, x: Array) -> tuple[Bounds, Array]:
     """For blocks that are each a box cut by the equality a'x = total. Also gives the best duals."""
-    Px, out = np.zeros(len(x)) if p.P is None else p.P.tdot(x), np.empty((5, len(starts) - 1))
+    Px, out = curvature(p, x), np.empty((5, len(starts) - 1))
     _balanced(x, Px, p.cost, a, p.lower, p.upper, p.row_lower, starts, np.empty((2, len(x))), out)
     return Bounds(out[0], out[1], out[2], out[3]), out[4]
 

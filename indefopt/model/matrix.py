@@ -33,6 +33,8 @@ class Matrix(ABC):
     symmetric = False
     #: Whether each column lies in one run of memory, so that keeping a copy of it gains nothing.
     by_columns = False
+    #: Whether computing an entry takes no longer than fetching it from afar in memory.
+    cheap = False
     __array_ufunc__ = None
 
     @abstractmethod

@@ -1,13 +1,14 @@
 """Structure that a special solver can use, read from a Program's fields and never its names."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import TypeVar
 
 import numpy as np
 
 from indefopt.base.arrays import Array
+from indefopt.model.kept_rows import KeptRows
 from indefopt.model.matrix import Matrix, Scaled, View
 from indefopt.model.program import Program, Refusal
 
@@ -54,6 +55,16 @@ class BoxQP:
     upper: Array
     a: Array
     l1: Array | None = None
+    _rows: list[KeptRows] = field(default_factory=list, init=False, repr=False)
+
+    def kept_rows(self, budget: float) -> KeptRows:
+        """K, with `at(z)` for Kz and `block(chosen)`, which keep rows within `budget` bytes.
+
+        The check goes on from the last z, so it needs no pass of its own over a lazy kernel.
+        """
+        if not self._rows:
+            self._rows.append(KeptRows(self.K, budget))
+        return self._rows[0]
 
     def from_program(self, x: Array) -> Array:
         """The z of the Program's point `x`."""
@@ -126,6 +137,14 @@ def balance_row(program: Program) -> Array | Refusal:
         return Refusal("needs finite bounds on every variable")
     a = program.A.tdot(np.ones(1))
     return a if a.all() else Refusal("needs every variable to be in the equality")
+
+
+def curvature(program: Program, x: Array) -> Array:
+    """Px, by way of the rows that have been kept, if any were."""
+    qp = program.views.get("as_box_qp")
+    if isinstance(qp, BoxQP) and qp._rows:
+        return qp.a * np.resize(qp._rows[0].at(qp.from_program(x)), len(x))
+    return np.zeros(len(x)) if program.P is None else program.P.tdot(x)
 
 
 def minimising(program: Program, cost: Array, P: Matrix | None = None) -> Program:

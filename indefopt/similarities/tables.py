@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from indefopt.api import Array, InputError, Samples, Similarity, compiled, inliers
-from indefopt.similarities import pairs
+from indefopt.similarities import pairs, simd
 
-STRIP = 264  # Not a power of two, whose lines would compete for the same places in the cache.
+STRIP, LANES = 128, simd.BYTES // 8  # The samples that are transposed, and multiplied, at a time.
 
 
 @dataclass
@@ -83,8 +83,12 @@ def squared_norms(X: Samples) -> Array:
 
 def products(A: Samples, B: Samples) -> Array:
     """The inner product of each pair of rows."""
-    if isinstance(A, np.ndarray) and isinstance(B, np.ndarray) and _mostly_zero(A, len(B)):
-        return _skipping_zeros(A, B)
+    if isinstance(A, np.ndarray) and isinstance(B, np.ndarray) and _has_few_terms(A, len(B)):
+        G, strip = np.empty(len(A) * len(B) + LANES), simd.zeros((A.shape[1], STRIP + 8))
+        terms = np.empty(len(A) + 1, np.intp), np.empty(A.size + 1, np.intp), np.empty(A.size + 1)
+        _list_terms(A, *terms)
+        _sum_terms(*terms, B, strip, G)
+        return G[:-LANES].reshape(len(A), len(B))
     if isinstance(A, np.ndarray) or isinstance(B, np.ndarray):
         return np.ascontiguousarray(A @ B.T)
     if A.shape[0] == 1:  # One dense row costs less than sorting B by column.
@@ -92,46 +96,42 @@ def products(A: Samples, B: Samples) -> Array:
     return _over_shared_features(A, B, minimum=False)
 
 
-def _mostly_zero(A: Array, n_others: int) -> bool:
-    """Whether skipping A's zeros beats BLAS, as it does for a table of one-hot categories."""
-    if min(*A.shape, n_others) < 32 or A.shape[1] > 500:  # A strip would not fit the cache.
-        return False
+def _has_few_terms(A: Array, n_others: int) -> bool:
+    """Whether the products are sums so short that BLAS is slower, as for one-hot categories."""
+    if min(len(A), n_others) < 16 or len(A) * n_others < 2**17 or A.shape[1] > 500:
+        return False  # Too little work to repay compiling, or a strip would not fit the cache.
     sample = A[:: len(A) // 16]
-    return 5 * int(np.count_nonzero(sample)) < sample.size
+    return np.count_nonzero(sample) <= len(sample) * max(A.shape[1] / 5, 24)
 
 
 @compiled
-def _nonzeros(A: Array) -> tuple[Array, Array, Array]:
-    """Where each row starts, and the rows' features and values, padded to fours with zeros."""
-    room = np.count_nonzero(A) + 4 * len(A) + 1
-    starts, used, values = np.zeros(len(A) + 1, np.intp), np.zeros(room, np.intp), np.zeros(room)
-    n = 0
+def _list_terms(A: Array, starts: Array, features: Array, values: Array) -> None:
+    """Fill the arrays of A's CSR form."""
+    n = starts[0] = 0
     for i in range(len(A)):
         for k in range(A.shape[1]):
-            used[n], values[n] = k, A[i, k]
+            features[n], values[n] = k, A[i, k]
             n += A[i, k] != 0
-        starts[i + 1] = n = n + -n % 4
-    return starts, used, values
+        starts[i + 1] = n
 
 
 @compiled
-def _skipping_zeros(A: Array, B: Array) -> Array:
-    """A @ B', from four features at a time, and by strips of B that stay in the cache."""
-    G, strip = np.zeros((len(A), len(B))), np.empty((A.shape[1], STRIP))
-    starts, used, values = _nonzeros(A)
-    for first in range(0, len(B), STRIP):
-        for j in range(min(STRIP, len(B) - first)):
+def _sum_terms(
+    starts: Array, features: Array, values: Array, B: Array, strip: Array, G: Array
+) -> None:
+    """A @ B' into the flat G. What a row writes past its end is later written over."""
+    n = len(B)
+    for first in range((n - 1) // STRIP * STRIP, -1, -STRIP):
+        width = STRIP if first + STRIP < n else n - first
+        for j in range(width):
             for k in range(len(strip)):
                 strip[k, j] = B[first + j, k]
-        for i in range(len(A)):
-            row = G[i, first : first + STRIP]
-            for t in range(starts[i], starts[i + 1], 4):
-                a, b = strip[used[t]], strip[used[t + 1]]
-                c, d = strip[used[t + 2]], strip[used[t + 3]]
-                wa, wb, wc, wd = values[t], values[t + 1], values[t + 2], values[t + 3]
-                for j in range(len(row)):
-                    row[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
-    return G
+        for i in range(len(starts) - 1):
+            for j in range(0, width, LANES):
+                total = simd.full(G, 0.0)
+                for t in range(np.uintp(starts[i]), np.uintp(starts[i + 1])):
+                    total = total + values[t] * simd.load(strip, (features[t], j))
+                simd.store(G, i * n + first + j, total)
 
 
 def overlaps(A: Samples, B: Samples) -> Array:

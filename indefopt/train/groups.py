@@ -27,6 +27,8 @@ from indefopt.train.targets import TaskGroup
 PARALLEL_ROWS = 600  # Smaller problems are mostly Python, and threads would only queue for it.
 #: The most rows of a task that joins a batch. An LP with more gains from generation.
 LARGEST = {"joint": 1000, "separate": 300}
+#: A cheap block with more rows is computed sooner than it is gathered from the whole matrix.
+RECOMPUTED_ROWS = 200
 #: About the most rows in a batch, and the most entries in its blocks.
 BATCH_ROWS, BATCH_ENTRIES = 2**15, 2**21
 
@@ -71,7 +73,8 @@ class Path:
                 sizes = group.sizes()
                 small, chosen = chosen[sizes <= LARGEST[kind]], chosen[sizes > LARGEST[kind]]
                 if len(small):
-                    self._store()
+                    if not (self.gram.at_hand.cheap and sizes[small].mean() > RECOMPUTED_ROWS):
+                        self._store()
                     follow = partial(self._follow_batch, self._grouped(group, first))
                     batches = _cut(small, sizes[small])
                     # The first may decompose the matrix, for which it should have all the threads.

@@ -16,7 +16,8 @@ import numpy as np
 
 from indefopt.api import Array, Samples, compiled, count, positive
 from indefopt.similarities import tables
-from indefopt.similarities.series import layout, simd
+from indefopt.similarities import simd
+from indefopt.similarities.series import layout
 from indefopt.similarities.series.features import FeatureDistance, learned
 
 TAPS, LANES = 9, simd.BYTES // 4

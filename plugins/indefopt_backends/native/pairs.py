@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from indefopt.api import Array, Index, compiled
-from indefopt_backends.native.lines import Line, after, bits, inner, line
+from indefopt_backends.native.lines import Grid, Line, after, bits, inner, line, work_space
 
 OVERSHOOT = 1.4  # Stepping past each pair's minimum, as in SOR, saves a quarter of the steps.
 SMALL = 200  # With fewer variables, shrinking saves less than it costs.
@@ -30,15 +30,14 @@ Z, GRADIENT, LOWER, UPPER, L1, DIAGONAL, RISING, FALLING, N_REALS = range(9)
 WORK, LINES, PLACES, SLOTS, SPARE, N_INDICES = range(6)
 
 
-def scratch(n: int) -> tuple[Array, Array, Index, Array]:
-    """The work space for blocks of up to n variables. Pages that are never written cost nothing."""
+def scratch(n: int) -> tuple[int, Array, Array, Index]:
+    """The last four arguments of `run_rounds`, for blocks of up to n variables."""
     n += -n % LANES
-    indices = np.empty((N_INDICES, n), np.intp)
     return (
-        np.empty((N_REALS, n)),
-        np.empty((2, n), np.float32),
-        indices,
-        np.empty(n * n + MOST_FREE**2),
+        n,
+        work_space("reals", n * (N_REALS + n) + MOST_FREE**2),
+        work_space("singles", 2 * n, np.float32),
+        work_space("orders", N_INDICES * n, np.intp),
     )
 
 
@@ -105,7 +104,7 @@ def run_rounds(
     flat: Array, whole: Array, all_lines: Index, all_places: Index, starts: Index, first: int,
     all_z: Array, gradients: Array, lowers: Array, uppers: Array, l1s: Array | None,
     values: Array, budgets: Array, goal: float, tolerance: float,
-    reals: Array, singles: Array, indices: Index, copies: Array,
+    room: int, all_reals: Array, all_singles: Array, all_indices: Index,
 ) -> tuple[int, float, int]:  # fmt: skip
     """Run rounds on each block from `first`, until it has converged or has spent its budget.
 
@@ -113,6 +112,8 @@ def run_rounds(
     its entry of `values`, the objectives. The kernel is given as `Dense.lines` gives it. Returns
     the next block to do, the entries of the gradient that were updated, and the number of steps.
     """
+    reals, singles = (after(all_reals, 0), room), (after(all_singles, 0), room)
+    indices = after(all_indices, 0), room
     total, steps, work = 0.0, 0, line(indices, WORK)
     for k in range(first, len(values)):
         at, spent, value = starts[k], 0.0, values[k]
@@ -138,7 +139,7 @@ def run_rounds(
                 None if l1s is None else line(reals, L1), b, violation,
                 0.03 * violation if m < n and 0.03 * violation > goal else goal,
                 value, 0.85 * tolerance, (budgets[k] - spent) / m,
-                reals, singles, indices, after(copies, 0),
+                reals, singles, indices, line(reals, N_REALS),
             )  # fmt: skip
             for s in range(m):
                 t, row = work[s], after(flat, line(indices, LINES)[s])
@@ -162,7 +163,7 @@ def run_rounds(
 def _round(
     n: int, flat: Line, whole: Line, in_place: bool, l1: Line | None, b: float, violation: float,
     goal: float, value: float, tolerance: float, limit: float,
-    reals: Array, singles: Array, indices: Index, copies: Line,
+    reals: Grid, singles: Grid, indices: Grid, copies: Line,
 ) -> tuple[int, float]:  # fmt: skip
     """Move pairs until the violation is below `goal`, or the relative gap below `tolerance`.
 
@@ -264,7 +265,7 @@ def _round(
 @inner
 def _newton(
     n: int, width: int, kernel: Line, rows: Line, budget: float, flattest: float,
-    reals: Array, singles: Array, free: Line, L: Line,
+    reals: Grid, singles: Grid, free: Line, L: Line,
 ) -> float:  # fmt: skip
     """Move the free variables towards their joint minimum, as far as their bounds allow.
 

@@ -15,7 +15,6 @@ from indefopt.api import (
     report_work,
 )
 from indefopt_backends.native.pairs import INDEX, WORK_PER_CALL, run_rounds, scratch, survey
-from indefopt_backends.native.rows import KernelRows
 
 NOT_WHOLE = np.frombuffer(b"")  # Says that the rows of a kernel must be copied to be read.
 
@@ -41,8 +40,8 @@ def descend(
 
     It gives up after updating `budget` entries of the gradient.
     """
-    n, K = len(z), qp.K if isinstance(qp.K, Dense) else KernelRows(qp.K, settings.cache_bytes / 2)
-    gradient, best, stalls = qp.q + K.tdot(z) if z.any() else qp.q.copy(), np.inf, 0
+    n, K = len(z), qp.K if isinstance(qp.K, Dense) else qp.kept_rows(settings.cache_bytes / 2)
+    gradient, best, stalls = qp.q + (K.tdot(z) if isinstance(K, Dense) else K.at(z)), np.inf, 0
     largest = int(min(max(np.sqrt(settings.cache_bytes / 8), 64), INDEX))
     floor = _rounding(qp.q)
     while True:
@@ -62,7 +61,8 @@ def descend(
         if isinstance(K, Dense):
             lines = K.lines(work)
         else:
-            lines = K.block(work := K.kept_first(work)).lines()
+            work, block = K.block(work)
+            lines = block.lines()
         moved, slopes = z[work], gradient[work]
         _, spent, steps = run_rounds(
             *lines, np.array([0, len(work)]), 0, moved, slopes, qp.lower[work], qp.upper[work],
@@ -73,7 +73,9 @@ def descend(
         report_work(iterations=steps)
         change, budget = np.zeros(n), budget - spent
         change[work], z[work] = moved - z[work], moved
-        if whole:
+        if not isinstance(K, Dense):
+            gradient = qp.q + K.at(z)
+        elif whole:
             gradient[work] = slopes
         else:
             gradient += K.tdot(change)
@@ -93,7 +95,7 @@ def descend_blocks(qps: BoxQPs, settings: Settings, start: Result | None) -> Res
     done, floor = 0, _rounding(qps.q)
     while done < len(sizes) and settings.seconds_left():
         done, _, steps = run_rounds(
-            K.flat, NOT_WHOLE, K.lines, K.places, starts, done, z, gradient, qps.lower, qps.upper,
+            K.flat, K.flat if K.by_rows else NOT_WHOLE, K.lines, K.places, starts, done, z, gradient, qps.lower, qps.upper,
             None, values, budgets, floor, 0.7 * settings.tolerance, *room,
         )  # fmt: skip
         report_work(iterations=steps)
