@@ -1,15 +1,14 @@
 """Each method as one would write it with NumPy and scikit-learn."""
 
-from itertools import combinations
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 from benchmarks.voting import Voting
 
@@ -68,26 +67,13 @@ def repaired_svc(spectrum: str, C: float = 1, memory: str | None = None) -> Pipe
     return make_pipeline(Repair(spectrum), svc(C), memory=memory)
 
 
-class FoldedSVC(ClassifierMixin, BaseEstimator):
-    """A repair and SVC, with the repair's map folded into the coefficients, as indefopt does."""
+class _Folded(BaseEstimator):
+    """A repair and an SVM, with the repair's map folded into the coefficients, as indefopt does."""
+
+    rule_: Voting
 
     def __init__(self, spectrum: str = "flip", C: float = 1) -> None:
         self.spectrum, self.C = spectrum, C
-
-    def fit(self, S: Array, y: Any) -> Self:
-        repair = Repair(self.spectrum)
-        model = svc(self.C).fit(repair.fit_transform(S), y)
-        self.classes_ = model.classes_
-        pairs = list(combinations(range(len(self.classes_)), 2))
-        own = np.split(np.arange(len(model.support_)), np.cumsum(model.n_support_))
-        Z = np.zeros((len(pairs), len(S)))
-        for z, (i, j) in zip(Z, pairs):  # Unpack LIBSVM's layout of one-vs-one coefficients.
-            z[model.support_[own[i]]] = model.dual_coef_[j - 1, own[i]]
-            z[model.support_[own[j]]] = model.dual_coef_[i, own[j]]
-        sign = -1 if len(pairs) == 1 else 1  # scikit-learn flips the signs for two classes.
-        coef = repair.transform(sign * Z).T.astype(np.float64)  # The map is symmetric.
-        self.rule_ = Voting(coef, sign * model.intercept_, self.classes_)
-        return self
 
     def predict(self, S: Array) -> Array:
         return self.rule_.predict(S)
@@ -96,6 +82,32 @@ class FoldedSVC(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = True
         return tags
+
+
+class FoldedSVC(ClassifierMixin, _Folded):
+    def fit(self, S: Array, y: Any) -> Self:
+        repair = Repair(self.spectrum)
+        model = svc(self.C).fit(repair.fit_transform(S), y)
+        self.classes_, k = model.classes_, len(model.classes_)
+        # LIBSVM keeps, for each support vector, a coefficient against each other class.
+        pair, own = np.zeros((k, k), int), np.repeat(np.arange(k), model.n_support_)
+        pair[np.triu_indices(k, 1)] = np.arange(n_pairs := k * (k - 1) // 2)
+        other = np.arange(k - 1)[:, None] + (np.arange(k - 1)[:, None] >= own)
+        Z = np.zeros((n_pairs, len(S)))
+        Z[(pair + pair.T)[own, other], model.support_] = model.dual_coef_
+        sign = -1 if k == 2 else 1  # scikit-learn flips the signs for two classes.
+        coef = repair.transform(sign * Z).T.astype(np.float64)  # The map is symmetric.
+        self.rule_ = Voting(coef, sign * model.intercept_, self.classes_)
+        return self
+
+
+class FoldedSVR(RegressorMixin, _Folded):
+    def fit(self, S: Array, y: Any) -> Self:
+        repair, z = Repair(self.spectrum), np.zeros((1, len(S)))
+        model = SVR(kernel="precomputed", C=self.C, cache_size=1000).fit(repair.fit_transform(S), y)
+        z[:, model.support_] = model.dual_coef_
+        self.rule_ = Voting(repair.transform(z).T.astype(np.float64), model.intercept_, None)
+        return self
 
 
 def relative_gap(K: Array, labels: Array, z: Array, C: float) -> float:

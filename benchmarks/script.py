@@ -22,7 +22,13 @@ def similarities(kind: str, A: Any, B: Any) -> Any:
         both = np.ascontiguousarray(A if A is B else np.vstack([A, B]))
         D = dtw.distance_matrix_fast(both, compact=True, parallel=False, window=4, block=block)
         return np.exp(-((squareform(D) if A is B else np.reshape(D, (len(A), -1))) ** 2) / 500)
-    return A if kind == "precomputed" else np.tanh(A @ B.T / np.mean(B**2) / B.shape[1] - 1)
+    if kind == "precomputed":
+        return A
+    G, unit = A @ B.T, np.mean(B**2) * B.shape[1]
+    if kind == "vectors":
+        return np.tanh(G / unit - 1)
+    squares = (A**2).sum(axis=1)[:, None] + (B**2).sum(axis=1) - 2 * G
+    return np.tanh(G / unit - 1) + np.exp(-squares / unit)
 
 
 def main(step: str, kind: str, data: str, file: str) -> None:
@@ -33,9 +39,9 @@ def main(step: str, kind: str, data: str, file: str) -> None:
         model, known = pickle.loads(Path(file).read_bytes())
         pd.DataFrame({"label": model.predict(similarities(kind, X, known))}).to_csv(sys.stdout)
         return
-    from benchmarks.peers import FoldedSVC
+    from benchmarks.peers import FoldedSVC, FoldedSVR
 
-    model = FoldedSVC()
+    model = FoldedSVR() if y.dtype.kind == "f" else FoldedSVC()
     if step == "search":
         from sklearn.model_selection import GridSearchCV
 
