@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from threading import Event
@@ -65,6 +65,11 @@ def serial_blas() -> Iterator[None]:
             yield
         finally:
             _threads.reset(token)
+
+
+def parallel_blas(is_large: bool) -> AbstractContextManager[Any]:
+    """Within `serial_blas`, give BLAS its threads back for large work."""
+    return _blas().limit(limits=threads()) if is_large and threads() > 1 else nullcontext()
 
 
 def scipy_blas(size: int) -> AbstractContextManager[None]:

@@ -5,7 +5,7 @@ import numpy as np
 from indefopt.base.arrays import Array, Index, compiled
 from indefopt.solve.hinge.pricing import least
 
-B0, B1, B2, B3 = 300, 2, 0.66, 10
+B0, B1 = 200, 0.28
 MEMORY = 0.95  # How much of a row's largest move is remembered a round later.
 
 
@@ -21,7 +21,8 @@ class Band:
 
     def renew(self, tight: Array, k: int, keep: bool) -> None:
         """Begin a round with k basic columns. `keep` drops none of the last round's rows."""
-        self.width = max(int(B1 * k + B0), int(B2 * self.width), int(B3 * self.n_crossed))
+        usual = int(1.4 * k + B1 * (k * len(self.rhs)) ** 0.5) + B0
+        self.width = max(usual, 2 * self.width // 3, 10 * self.n_crossed)
         self.needed = tight | self.crossed | self.held if keep else tight | self.crossed
 
     def rows(self, Ax: Array) -> Index:

@@ -14,7 +14,7 @@ import numpy as np
 
 from indefopt.base.arrays import Array, Index
 from indefopt.base.errors import Setting
-from indefopt.base.resources import require_memory, serial_blas
+from indefopt.base.resources import parallel_blas, require_memory, serial_blas
 from indefopt.model.hinge_view import HingeLP
 from indefopt.model.prices import Prices
 from indefopt.model.program import Result, Status
@@ -46,7 +46,8 @@ class Vertex:
     x : ndarray of shape (n,)
         The point.
     u : ndarray of shape (m,)
-        The duals, each from zero to its row's penalty.
+        The duals. Until it is `finished`, those of tight rows may be below zero or above the
+        penalty: clipping them would spoil the prices, and so the choice of columns.
     basic : ndarray of bool, of shape (n,)
         The basic columns. `x` is zero at the others.
     tight : ndarray of bool, of shape (m,)
@@ -349,7 +350,9 @@ class _Rounds:
             outside = 0.0 if whole else priced[at] - start.u @ A
             slopes = lp.cost[at] - outside, lp.below[at] - outside
             small = HingeLP(Dense(A), lp.rhs[rows], lp.penalty[rows], *slopes)
-            if (found := self.master(small, start)) is not None:
+            with parallel_blas(A.size > 2**21):
+                found = self.master(small, start)
+            if found is not None:
                 trial = vertex.updated(rows, at, found)
                 Ax = self.columns.dot(trial.x)
                 band.observe(self.Ax, Ax)

@@ -104,9 +104,12 @@ def sketch(
 @inner
 def refresh_values(
     A: Grid, rhs: Line, rows: Line, columns: Line, every: Line, H: Grid, basic: Grid,
-    nonbasic: Grid, work: Grid, w: int, n: int, k: int,
+    nonbasic: Grid, work: Grid, w: int, n: int, k: int, allowed: float,
 ) -> bool:  # fmt: skip
-    """Recompute the values from the data. Returns whether H was good, and the weights feasible."""
+    """Recompute the values from the data. 
+
+    Returns whether the relative error of H was `allowed`, and the weights feasible.
+    """
     values, size, ones = line(basic, VALUE), line(basic, SIZE), line(nonbasic, SIZE)
     negated, x = line(work, 0), line(work, 1)
     clear(negated, k)
@@ -117,7 +120,7 @@ def refresh_values(
         scatter(x, n, negated, columns, k)
         _residuals(A, rhs, rows, k, x, n, values)
         error = weighted_size(values, ones, k)
-        sound &= (attempt > 0) | (error <= 1e-6 * first)
+        sound &= (attempt > 0) | (error <= allowed * first)
         if (attempt > 0) & (error <= 1e-13 * first):
             break
     _residuals(A, rhs, after(rows, k), w - k, x, n, after(values, k))

@@ -94,10 +94,11 @@ def _pivot(
     sketch(A, columns, every, across, H, facts, nonbasic, work, w, n, k)
 
     outcome, steps, fresh, stale, new = UNFINISHED + FRONT, FRONT, False, True, new | (k == 0)
+    slack = 100.0 if single else 1.0  # H need be no better than the copies.
     while True:
         ending = (outcome != UNFINISHED) | (steps == limit)
         if stale | (ending & (not fresh)):
-            sound = refresh_values(A, rhs, rows, columns, every, H, facts, nonbasic, work, w, n, k)
+            sound = refresh_values(A, rhs, rows, columns, every, H, facts, nonbasic, work, w, n, k, 1e-6 * slack)
             if not steps:
                 _read_sides(facts, w)
             refresh_rates(
@@ -108,15 +109,15 @@ def _pivot(
             fresh, stale = True, False
         if ending:
             break
-        q, sign, gain = _steepest(nonbasic, n)
+        q, sign, gain = steepest(nonbasic, n)
         if q < 0:  # Optimal, unless the updates have drifted.
             outcome, stale = OPTIMAL if fresh else UNFINISHED, not fresh
             continue
         # H is computed afresh at this relative error. That costs little while k is small.
-        drift = 1e-8 + 1.6e-15 * k * k * k * k if k < 280 else 1e-5
+        drift = (1e-8 + 1.6e-15 * k * k * k * k if k < 280 else 1e-5) * slack
         exact, error = _edge(
             A, rows, columns, every, down, H, edge, work, w, n, k, q, sign,
-            line(nonbasic, SIZE)[q], drift, new,
+            line(nonbasic, SIZE)[q], drift, drift if single else 1e-7, new,
         )  # fmt: skip
         if not (exact | new):
             outcome = REFACTOR
@@ -146,7 +147,7 @@ def _pivot(
         combine_two(across, k, line(work, 3), line(work, 4), row, shift, n)
         allowed = (100 * drift if k < 160 else 1e-4) * abs(row[q])
         exact &= single | (abs(row[q] - sign * edge[leaves]) <= allowed)
-        _exchange(facts, nonbasic, edge, row, shift, w, n, q, sign, leaves)
+        exchange(facts, nonbasic, edge, row, shift, w, n, q, sign, leaves)
         k = _reorder(rows, columns, down, across, H, facts, nonbasic, k, q, leaves)
         outcome, steps, new, fresh = UNFINISHED if exact else REFACTOR, steps + 1, False, False
 
@@ -213,7 +214,7 @@ def _rank(values: Line, p: int, k: int) -> int:
 
 
 @inner
-def _steepest(facts: Grid, n: int) -> tuple[int, float, float]:
+def steepest(facts: Grid, n: int) -> tuple[int, float, float]:
     """The edge along which the cost falls most steeply, its direction, and its rate of fall."""
     rate, above, below = line(facts, RATE), line(facts, ABOVE), line(facts, BELOW)
     noise, norm, key = line(facts, NOISE), line(facts, NORM), 0
@@ -230,7 +231,8 @@ def _steepest(facts: Grid, n: int) -> tuple[int, float, float]:
 @inner
 def _edge(
     A: Grid, rows: Line, columns: Line, every: Line, down: Grid, H: Grid, edge: Line,
-    work: Grid, w: int, n: int, k: int, q: int, sign: float, unit: float, drift: float, new: bool,
+    work: Grid, w: int, n: int, k: int, q: int, sign: float, unit: float,
+    drift: float, aim: float, new: bool,
 ) -> tuple[bool, float]:  # fmt: skip
     """Find how the basic variables move with that of column q, whose size is `unit`.
 
@@ -259,7 +261,7 @@ def _edge(
         for t in range(first, k):
             error = abs(miss[t]) if abs(miss[t]) > error else error
         exact &= error <= drift * unit
-        if (exact & (error <= 1e-7 * unit)) | (refinements == 2) | (not (exact | new)):
+        if (exact & (error <= aim * unit)) | (refinements == 2) | (not (exact | new)):
             break
         if not first:
             combine(H, every, miss, k, moves, FRONT, k)
@@ -330,7 +332,7 @@ def _update_inverse(
 
 
 @inner
-def _exchange(
+def exchange(
     basic: Grid, nonbasic: Grid, edge: Line, row: Line, shift: Line,
     w: int, n: int, q: int, sign: float, leaves: int,
 ) -> None:  # fmt: skip
