@@ -106,7 +106,9 @@ def _ratios(
     }
     file.write_bytes(pickle.dumps((flip.rule_, None if kind.name == "precomputed" else X)))
     peer["load"] = seconds(lambda: pickle.loads(file.read_bytes()))
-    single, tuned = (IndefiniteSVC, IndefiniteSVCCV) if classes else (IndefiniteSVR, IndefiniteSVRCV)
+    single, tuned = (
+        (IndefiniteSVC, IndefiniteSVCCV) if classes else (IndefiniteSVR, IndefiniteSVRCV)
+    )
     for method in CLASSIFIERS if classes else REGRESSORS:
         model = search = tuned(similarity=kind.similarity)
         if method != "auto":

@@ -389,7 +389,7 @@ def test_ctrl_c_stops_the_rounds(monkeypatch, classes):
 
     X, y = blobs(2400, classes)
     model = OneNormSVC(C=50, similarity=RBF(1.0), n_jobs=2)
-    monkeypatch.setattr(simplex, "improve", interrupting)
+    monkeypatch.setattr(simplex.Simplex, "improve", interrupting)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert len(calls) < 15 * classes and not hasattr(model, "classes_")

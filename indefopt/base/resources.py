@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from threading import Event
+from threading import Event, Lock
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -18,6 +18,8 @@ Outcome = TypeVar("Outcome")
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+#: In a worker of `thread_map`: a lock that all its workers share, and the threads that it had.
+_pool: ContextVar[tuple[Any, int] | None] = ContextVar("pool", default=None)
 
 
 @cache
@@ -67,11 +69,6 @@ def serial_blas() -> Iterator[None]:
             _threads.reset(token)
 
 
-def parallel_blas(is_large: bool) -> AbstractContextManager[Any]:
-    """Within `serial_blas`, give BLAS its threads back for large work."""
-    return _blas().limit(limits=threads()) if is_large and threads() > 1 else nullcontext()
-
-
 def scipy_blas(size: int) -> AbstractContextManager[None]:
     """A context in which to run a SciPy factorisation: on one thread, unless it is large.
 
@@ -109,17 +106,33 @@ def thread_map(function: Callable[[Item], Outcome], items: Sequence[Item]) -> li
     workers = min(threads(), len(items)) if len(items) > 1 else 1
     if workers == 1:
         return [function(item) for item in items]
-    abandoned = Event()
+    abandoned, pool = Event(), (Lock(), threads())
 
     def enter() -> None:
         _threads.set(1)
         _abandoned.set(abandoned)
+        _pool.set(pool)
 
-    with using_threads(1), ThreadPoolExecutor(workers, initializer=enter) as pool:
+    with using_threads(1), ThreadPoolExecutor(workers, initializer=enter) as executor:
         try:
-            return list(pool.map(function, items))
+            return list(executor.map(function, items))
         finally:
             abandoned.set()
+
+
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    """Let the workers of `thread_map` run the block one at a time, each with all the threads."""
+    if (pool := _pool.get()) is None:
+        yield
+        return
+    with pool[0]:
+        left, narrow = _pool.set(None), _threads.set(pool[1])
+        try:
+            yield
+        finally:
+            _pool.reset(left)
+            _threads.reset(narrow)
 
 
 def has_remote_workers() -> bool:

@@ -22,5 +22,5 @@ def starting_up(job: Callable[..., Outcome], *args: Any, **kwargs: Any) -> Outco
 
 
 # CPython keeps frames in chunks of 16 kB, and asks the system for one whenever a call crosses into
-# the next: a fifth of the compiler's time. A frame this large gets a chunk with room for all others.
+# the next: a fifth of the compiler's time. A frame this large gets a chunk with room for the rest.
 starting_up.__code__ = starting_up.__code__.replace(co_stacksize=2**15)

@@ -32,7 +32,7 @@ class Computed(Matrix):
         if self.similarity.costly or not isinstance(self.A, np.ndarray):
             return False
         some = self.A[evenly(len(self.A), 16)]
-        return some.dtype.kind == "f" and np.count_nonzero(some) <= FEW_FEATURES * len(some)
+        return some.dtype.kind == "f" and int(np.count_nonzero(some)) <= FEW_FEATURES * len(some)
 
     def take(self, rows: Index, columns: Index) -> Array:
         if not (len(rows) and len(columns)):

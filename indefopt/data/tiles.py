@@ -8,7 +8,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 from indefopt.base.arrays import Array, Index
 from indefopt.base.progress import stage
-from indefopt.base.resources import has_remote_workers
+from indefopt.base.resources import has_remote_workers, taking_turns
 from indefopt.contracts.samples import Samples
 from indefopt.contracts.similarity import Similarity
 
@@ -30,8 +30,11 @@ def values_of(similarity: Similarity, A: Samples, B: Samples = None) -> Array:
     Python code that threads would not speed up, or by a backend of joblib.
     """
     n, m = A.shape[0], (A if B is None else B).shape[0]
-    if not (similarity.costly and n * m > 64 and _workers(similarity) > 1):
+    if not similarity.costly:
         return _tile(similarity, A, B)
+    if n * m <= 64 or _workers(similarity) == 1:
+        with taking_turns():  # It has threads of its own, and may not be safe to run twice at once.
+            return _tile(similarity, A, B)
     edges = 4 * _workers(similarity)
     rows, columns = _slices(n, edges), _slices(m, edges)
     mirrored = B is None and similarity.symmetric

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
 
 from indefopt.base.arrays import EPS, Array, Index
+from indefopt.base.lapack import tridiagonal_eigenpairs
 from indefopt.base.resources import require_memory, scipy_blas
 from indefopt.gram.spectrum import Precision, Spectrum, columns_of
 from indefopt.model.matrix import Matrix, pieces
@@ -81,10 +81,7 @@ def _deflated(R: Array, known: Array, V: Array, size: float, precision: Precisio
     parked = 2 * V.astype(np.float32)
     single += parked @ parked.T
     with scipy_blas(n):
-        reflectors, diagonal, beside, tau, _ = lapack.ssytrd(
-            single.T, lower=1, lwork=32 * n, overwrite_a=1
-        )
-        small, Z, _ = lapack.sstevd(diagonal, beside)
+        small, Z, tau = tridiagonal_eigenpairs(reflectors := single.T)
     small = small[: n - k].astype(np.float64)
     values = np.concatenate([np.where(np.abs(small) > 2 * SINGLE, small * size, 0), known])
     order = np.argsort(-values)

@@ -108,7 +108,7 @@ def _scan(
     sums, products = by_column[0], by_column[1]
     for i in range(0, len(block), 2):
         # Two rows at a time halve the traffic to the column totals. An odd last row has weight 0.
-        k = min(i + 1, len(block) - 1)
+        k = i + (i + 1 < len(block))
         first, second, live = block[i], block[k], 1.0 * (k > i)
         vi, vk = v[start + i], v[start + k]
         sum_i = sum_k = dot_i = dot_k = square_i = square_k = 0.0

@@ -148,9 +148,8 @@ def cross_validate(
         splits, units = make_splits(cv, targets, targets.kept, trainer.seed), targets.groups
         shuffles = list(permuted_targets(targets.y, units, splits, permutations, trainer.seed))
         work = partial(_predict, estimator, scoring, shuffles)
-        by_fold = over_folds(trainer.with_share(0.5 if refit else 1), splits, work)
-        if refit:
-            estimator.fit_with(trainer)
+        fit = partial(estimator.fit_with, trainer) if refit else None
+        by_fold = over_folds(trainer.with_share(0.5 if refit else 1), splits, work, fit)
     if late := sum(is_late for _, is_late in by_fold):
         warn(
             ConvergenceWarning,

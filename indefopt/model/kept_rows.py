@@ -7,6 +7,7 @@ from indefopt.model.matrix import Matrix
 from indefopt.model.prices import Running
 from indefopt.model.stored import Dense
 
+
 class KeptRows:
     """A symmetric lazy kernel, some of whose rows are kept while `budget` bytes last.
 

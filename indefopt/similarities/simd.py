@@ -113,7 +113,9 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     given = [values[1]] if single else cgutils.unpack_tuple(builder, values[1])
     at = [context.cast(builder, i, kind, types.intp) for i, kind in zip(given, kinds)]
     data = context.make_array(array)(context, builder, values[0])
-    first = cgutils.get_item_pointer(context, builder, array, data, [*at, at[0].type(0)][: array.ndim])
+    first = cgutils.get_item_pointer(
+        context, builder, array, data, [*at, at[0].type(0)][: array.ndim]
+    )
     return builder.bitcast(first, context.get_value_type(_Vector(array.dtype)).as_pointer())
 
 

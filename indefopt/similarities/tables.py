@@ -77,7 +77,8 @@ def variance(X: Samples) -> float:
 
 def squared_norms(X: Samples) -> Array:
     if isinstance(X, np.ndarray):
-        return _dense_norms(X)
+        _dense_norms(X, norms := np.empty(len(X)))
+        return norms
     return _sparse_norms(X.indptr, X.data)
 
 
@@ -101,7 +102,7 @@ def _has_few_terms(A: Array, n_others: int) -> bool:
     if min(len(A), n_others) < 16 or len(A) * n_others < 2**17 or A.shape[1] > 500:
         return False  # Too little work to repay compiling, or a strip would not fit the cache.
     sample = A[:: len(A) // 16]
-    return np.count_nonzero(sample) <= len(sample) * max(A.shape[1] / 5, 24)
+    return int(np.count_nonzero(sample)) <= len(sample) * max(A.shape[1] / 5, 24)
 
 
 @compiled
@@ -193,14 +194,12 @@ def _dense_overlaps(A: Array, B: Array) -> Array:
 
 
 @compiled
-def _dense_norms(X: Array) -> Array:
-    norms = np.empty(len(X))
+def _dense_norms(X: Array, norms: Array) -> None:
     for i in range(len(X)):
         total = 0.0
         for k in range(X.shape[1]):
             total += X[i, k] * X[i, k]
         norms[i] = total
-    return norms
 
 
 @compiled

@@ -15,8 +15,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from indefopt.api import Array, Samples, compiled, count, positive
-from indefopt.similarities import tables
-from indefopt.similarities import simd
+from indefopt.similarities import simd, tables
 from indefopt.similarities.series import layout
 from indefopt.similarities.series.features import FeatureDistance, learned
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from indefopt.api import Array, Samples, compiled, stage, stop_if_abandoned, thread_map
-from indefopt.similarities import pairs
-from indefopt.similarities import simd
+from indefopt.similarities import pairs, simd
 
 LANES = simd.BYTES // 8
 #: The cells of each lane in one compiled call, which takes some hundredths of a second.

@@ -5,7 +5,6 @@ import numpy as np
 from indefopt.base.arrays import Array, Index, compiled
 from indefopt.solve.hinge.pricing import least
 
-B0, B1 = 200, 0.28
 MEMORY = 0.95  # How much of a row's largest move is remembered a round later.
 
 
@@ -21,7 +20,8 @@ class Band:
 
     def renew(self, tight: Array, k: int, keep: bool) -> None:
         """Begin a round with k basic columns. `keep` drops none of the last round's rows."""
-        usual = int(1.4 * k + B1 * (k * len(self.rhs)) ** 0.5) + B0
+        # The more rows there are for each basic column, the more of them lie near the margin.
+        usual = int(1.4 * k + 0.28 * (k * len(self.rhs)) ** 0.5) + 200
         self.width = max(usual, 2 * self.width // 3, 10 * self.n_crossed)
         self.needed = tight | self.crossed | self.held if keep else tight | self.crossed
 
@@ -40,7 +40,9 @@ class Band:
         self.width = 2 * int(np.count_nonzero(self.held))
 
     def _distance(self, Ax: Array) -> Array:
-        distance = np.abs(Ax - self.rhs) / (self.motion + (0.1 * self.motion.sum() / len(Ax) + 1e-9))
+        distance = np.abs(Ax - self.rhs) / (
+            self.motion + (0.1 * self.motion.sum() / len(Ax) + 1e-9)
+        )
         distance[self.needed] = -1.0
         return distance
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from indefopt.base.arrays import Array, Index
 from indefopt.base.errors import Setting
-from indefopt.base.resources import parallel_blas, require_memory, serial_blas
+from indefopt.base.resources import require_memory, serial_blas
 from indefopt.model.hinge_view import HingeLP
 from indefopt.model.prices import Prices
 from indefopt.model.program import Result, Status
@@ -29,7 +29,6 @@ SMALLEST_SAMPLE = 100
 GROWTH = 4
 ROUGH = 0.99  # The relative gap at which a warm-start subsample is stopped.
 MAX_STALLS = 40
-P0, P1 = 70, 0.8
 NEAR = 1e-2  # From this gap on, a shortlist is solved to the full tolerance.
 VIOLATED = 1e-9  # A column with less excess is not worth a round.
 SPENT = 0.03  # A shortlist is renewed once two rounds add less than this share to its gain.
@@ -91,6 +90,7 @@ def generate(
     start: Result | None,
     pool_scale: float = 1,
     shortcut: Shortcut | None = None,
+    whole_up_to: int = 0,
 ) -> Result:
     """Solve a hinge LP by row and column generation.
 
@@ -113,6 +113,8 @@ def generate(
         Takes the whole LP if it is plain, the present Vertex, its objective and the settings. It
         is asked after each round in which the objective falls quickly, until it returns a Vertex
         and not None. The rounds go on from that if it is better.
+    whole_up_to : int, default 0
+        A plain LP with no more entries is first given to `master` whole, which spares the rounds.
 
     Returns
     -------
@@ -130,10 +132,13 @@ def generate(
     finite, shares = replace(lp, penalty=penalties.pop(0)), [1e-3, 1e-3]
     while True:
         untied = replace(finite, rhs=lp.rhs + noise)
+        if whole := plain and len(hard) * len(lp.cost) <= whole_up_to:
+            vertex = _from_whole(untied, master, vertex or _origin(lp), settings)
         vertex = vertex or _from_subsamples(untied, None if plain else hard, rounds, rng)
         last = rounds(untied, shortcut=shortcut if plain else None)
         # Without a true bound to stop on, the rounds go on until the optimum is all but exact.
-        vertex, status = last.run(vertex, settings.tolerance / (4 if plain else 1000))
+        aim = settings.tolerance / (4 if plain else 1000)
+        vertex, status = last.run(vertex, aim, solved=whole and vertex.finished)
         x = exact_vertex(finite, vertex.x, last.Ax, vertex.basic, vertex.tight)
         violated = hard & (last.Ax < lp.rhs - 10 * PERTURBATION * _scale(lp.rhs))
         if status == "time_limit":
@@ -176,6 +181,23 @@ def _finite_penalties(lp: HingeLP, hard: Array) -> list[Array]:
     return list(penalties)
 
 
+def _origin(lp: HingeLP) -> Vertex:
+    m, n = lp.A.shape
+    return Vertex(np.zeros(n), np.zeros(m), np.zeros(n, bool), np.zeros(m, bool))
+
+
+def _from_whole(lp: HingeLP, master: Master, vertex: Vertex, settings: Settings) -> Vertex:
+    """A start that is as good as `master` soon makes it, which is nearly always optimal."""
+    stored = replace(lp, A=Dense(lp.A.dense()), prices=None)
+    vertex = replace(vertex, finished=False)
+    for _ in range(MAX_STALLS):
+        if not settings.seconds_left() or (found := master(stored, vertex)) is None:
+            break
+        if (vertex := found).finished:
+            break
+    return vertex
+
+
 def _from_subsamples(
     lp: HingeLP,
     hard: Array | None,
@@ -186,10 +208,7 @@ def _from_subsamples(
 
     `hard` marks the rows that every subsample keeps, and is None for a plain LP.
     """
-    n_rows, n_columns = lp.A.shape
-    vertex = Vertex(
-        np.zeros(n_columns), np.zeros(n_rows), np.zeros(n_columns, bool), np.zeros(n_rows, bool)
-    )
+    (n_rows, n_columns), vertex = lp.A.shape, _origin(lp)
     row_draw, column_draw = rng.random(n_rows), rng.random(n_columns)
     if hard is None:
         column_draw *= lp.cost > 0
@@ -232,13 +251,16 @@ class _Rounds:
         self.permanent = lp.cost == 0 if plain else lp.free  # These columns never leave the pool.
         self.pool, self.band = np.zeros(len(lp.cost), bool), Band(lp.rhs)
 
-    def run(self, start: Vertex, tolerance: float) -> tuple[Vertex, Status]:
-        """Go on from `start` until the relative gap is within `tolerance`."""
+    def run(self, start: Vertex, tolerance: float, solved: bool = False) -> tuple[Vertex, Status]:
+        """Go on from `start` until the relative gap is within `tolerance`.
+
+        `solved` says that the master has found `start` optimal for this very LP.
+        """
         lp, n = self.lp, len(self.lp.cost)
         self.Ax = self.columns.dot(start.x)
         self.objective = lp.objective(start.x, self.Ax)
         u = np.where(start.tight, np.minimum(start.u, lp.penalty), lp.penalty * (self.Ax < lp.rhs))
-        self.vertex = Vertex(start.x, u, start.basic, start.tight, False, start.factor)
+        self.vertex = Vertex(start.x, u, start.basic, start.tight, solved, start.factor)
         if n <= 6 * SHORTLIST:
             status = self._among(np.arange(n), self.prices, tolerance)
         else:
@@ -308,7 +330,7 @@ class _Rounds:
             if (settled and stalls) or stalls > MAX_STALLS:
                 return "optimal"  # As far as this arithmetic goes. The check decides.
             k = int(np.count_nonzero(vertex.basic))
-            number = int(self.pool_scale * max(P0, P1 * k + 20))
+            number = int(self.pool_scale * max(70, 0.8 * k + 20))
             self.pool[listed[entering(excess, number, self.rng)]] = True
             self.band.renew(vertex.tight, k, keep=stalls > 0)
             if not self._round(priced):
@@ -350,9 +372,7 @@ class _Rounds:
             outside = 0.0 if whole else priced[at] - start.u @ A
             slopes = lp.cost[at] - outside, lp.below[at] - outside
             small = HingeLP(Dense(A), lp.rhs[rows], lp.penalty[rows], *slopes)
-            with parallel_blas(A.size > 2**21):
-                found = self.master(small, start)
-            if found is not None:
+            if (found := self.master(small, start)) is not None:
                 trial = vertex.updated(rows, at, found)
                 Ax = self.columns.dot(trial.x)
                 band.observe(self.Ax, Ax)

@@ -6,8 +6,6 @@ from indefopt.base.arrays import Array, Index
 from indefopt.model.matrix import Matrix, pieces, tile_height
 from indefopt.model.stored import Dense
 
-BEST = 0.6
-
 
 class Columns:
     """Ax for a sparse, changing x, from a cache of the columns that were used last."""
@@ -15,7 +13,9 @@ class Columns:
     def __init__(self, A: Matrix, budget: float) -> None:
         n_rows, n_columns = A.shape
         small = n_rows * n_columns < 2**20  # Then reading a column costs less than keeping it.
-        room = 0 if small or A.by_columns else int(min(budget / (8 * n_rows), max(n_columns / 8, 256)))
+        room = (
+            0 if small or A.by_columns else int(min(budget / (8 * n_rows), max(n_columns / 8, 256)))
+        )
         self.A, self._rows = A, np.arange(n_rows)
         self._store = np.empty((room, n_rows))  # Pages that are never written cost nothing.
         self._stored = Dense(self._store)
@@ -54,7 +54,7 @@ def entering(excess: Array, number: int, rng: np.random.Generator) -> Index:
     if number >= len(excess):
         return np.arange(len(excess))
     keys = np.where(excess > 0, -rng.random(len(excess)), -excess)
-    keys[least(-excess, int(BEST * number))] = -np.inf
+    keys[least(-excess, 3 * number // 5)] = -np.inf
     return least(keys, number).nonzero()[0]
 
 

@@ -28,6 +28,8 @@ from indefopt.api import (
 )
 from indefopt_backends.native import blocks, crossover, lowrank, quadratics, simplex, smo
 
+WHOLE = 450**2  # An LP with no more entries is solved sooner whole than by generation.
+
 
 @dataclass
 class Native(Backend):
@@ -54,7 +56,7 @@ class Native(Backend):
             master = simplex.Simplex(settings).improve
 
             def solve(lp: HingeLP, start: Result | None) -> Result:
-                return generate(lp, master, settings, start, shortcut=crossover.shortcut)
+                return generate(lp, master, settings, start, 1, crossover.shortcut, WHOLE)
 
             return with_signed_columns(solve, view, start)
         if isinstance(view, BoxQP):

@@ -106,7 +106,7 @@ def refresh_values(
     A: Grid, rhs: Line, rows: Line, columns: Line, every: Line, H: Grid, basic: Grid,
     nonbasic: Grid, work: Grid, w: int, n: int, k: int, allowed: float,
 ) -> bool:  # fmt: skip
-    """Recompute the values from the data. 
+    """Recompute the values from the data.
 
     Returns whether the relative error of H was `allowed`, and the weights feasible.
     """
@@ -132,7 +132,9 @@ def refresh_values(
 
 
 @inner
-def _residuals(A: Grid, rhs: Line, rows: Line, count: int, negated: Line, n: int, out: Line) -> None:
+def _residuals(
+    A: Grid, rhs: Line, rows: Line, count: int, negated: Line, n: int, out: Line
+) -> None:
     """rhs - Ax on some rows, given -x."""
     dots(A, rows, count, negated, n, out)
     for p in range(count):

@@ -1,11 +1,13 @@
 """The inner loops of the simplex."""
 
+from typing import Any
+
 import numpy as np
 
 from indefopt_backends.native.lines import Grid, Line, after, bits, inner, line
 
 LANES = 32
-FRONT = np.intp(0)  # A zero that is no literal.
+FRONT: Any = np.intp(0)  # A zero that is no literal.
 
 
 @inner

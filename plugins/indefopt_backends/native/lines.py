@@ -73,4 +73,6 @@ line: Any = (lambda M, i: M[0][i * M[1] :]) if _in_python else intrinsic(_line)
 after: Any = (lambda vector, j: vector[j:]) if _in_python else intrinsic(_after)
 #: `bits(number)` reads a float as an integer. Positive floats order as their bits do, and a maximum
 #: of integers vectorises, so an arg-max is a maximum of keys that end in their own positions.
-bits: Any = (lambda x: (x := np.array(x)).view(f"i{x.itemsize}")[()]) if _in_python else intrinsic(_bits)
+bits: Any = (
+    (lambda x: (x := np.array(x)).view(f"i{x.itemsize}")[()]) if _in_python else intrinsic(_bits)
+)

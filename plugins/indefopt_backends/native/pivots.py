@@ -9,11 +9,37 @@ import numpy as np
 
 from indefopt.api import Array, Index, compiled
 from indefopt_backends.native.basis import (
-    ABOVE, BELOW, N_BASIC, N_NONBASIC, N_WORK, NOISE, NORM, OWN, RATE, SIDE, SIZE, SKETCH, VALUE,
-    copy_lines, marked_first, refresh_rates, refresh_values, sketch,
+    ABOVE,
+    BELOW,
+    N_BASIC,
+    N_NONBASIC,
+    N_WORK,
+    NOISE,
+    NORM,
+    OWN,
+    RATE,
+    SIDE,
+    SIZE,
+    SKETCH,
+    VALUE,
+    copy_lines,
+    marked_first,
+    refresh_rates,
+    refresh_values,
+    sketch,
 )
 from indefopt_backends.native.kernels import (
-    FRONT, LANES, add, assign, clear, combine, combine_two, dots, gather, long_step, scatter,
+    FRONT,
+    LANES,
+    add,
+    assign,
+    clear,
+    combine,
+    combine_two,
+    dots,
+    gather,
+    long_step,
+    scatter,
     weighted_size,
 )
 from indefopt_backends.native.lines import Grid, Line, after, bits, inner, line, work_space
@@ -75,7 +101,7 @@ def _pivot(
         k += tight[i]
     room = w if w < n else n
     room = 2 + (room if room < k + limit else k + limit)
-    # Odd numbers of cache lines, so that the lines of a Grid do not compete for places in the cache.
+    # Odd numbers of cache lines, so that the rows of a Grid do not compete for the cache.
     tall, wide, width = w + LANES & -16 | 16, n + 15 & -16 | 16, w + n + 2 * LANES & -16 | 8
     down, across = (copies, tall), (after(copies, room * tall), wide)
     work = reals, width
@@ -98,7 +124,9 @@ def _pivot(
     while True:
         ending = (outcome != UNFINISHED) | (steps == limit)
         if stale | (ending & (not fresh)):
-            sound = refresh_values(A, rhs, rows, columns, every, H, facts, nonbasic, work, w, n, k, 1e-6 * slack)
+            sound = refresh_values(
+                A, rhs, rows, columns, every, H, facts, nonbasic, work, w, n, k, 1e-6 * slack
+            )
             if not steps:
                 _read_sides(facts, w)
             refresh_rates(

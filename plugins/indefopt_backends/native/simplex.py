@@ -17,14 +17,19 @@ from scipy.linalg import lapack
 from indefopt.api import Array, HingeLP, Settings, Vertex, report_work
 from indefopt_backends.native import tableau
 from indefopt_backends.native.pivots import (
-    IMPRECISE, OPTIMAL, REFACTOR, UNBOUNDED, WORK_PER_CALL, pivot, scratch,
+    IMPRECISE,
+    OPTIMAL,
+    REFACTOR,
+    UNBOUNDED,
+    WORK_PER_CALL,
+    pivot,
+    scratch,
 )
 
 REINVERSION = 4  # What a fresh inverse counts for, in pivots.
 SINGLE_FROM = 80  # The size of basis from which single precision spares the cache.
 TABLEAU_FROM = 320  # And from which the whole tableau is quicker, in a round that is not short.
 SHORT = 0.15  # A short round has fewer steps than this for each basic column.
-SHARE = 1.2
 _ORIGIN = np.zeros(1, np.intp)
 
 #: Masks of the tight rows and of the basic columns, and H, or None if that is to be computed.
@@ -40,7 +45,7 @@ class Simplex:
     def improve(self, lp: HingeLP, start: Vertex) -> Vertex | None:
         """Pivot from `start` for one round. None if the LP is unbounded."""
         k, rough = int(np.count_nonzero(start.basic)), 0
-        basis, budget = (start.tight.copy(), start.basic.copy(), start.factor), max(100, int(SHARE * k))
+        basis, budget = (start.tight.copy(), start.basic.copy(), start.factor), max(100, 6 * k // 5)
         if k >= TABLEAU_FROM and self.may_round:
             if not self.was_short:
                 basis, rough = _by_tableau(lp, basis, budget, self.settings)

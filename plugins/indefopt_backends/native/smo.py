@@ -92,10 +92,10 @@ def descend_blocks(qps: BoxQPs, settings: Settings, start: Result | None) -> Res
         gradient += K.tdot(z)
         values = np.add.reduceat(z * (gradient + qps.q), starts[:-1]) / 2
     budgets, room = np.minimum(4.0 * sizes**3 + 1e5, WORK_PER_CALL), scratch(sizes.max())
-    done, floor = 0, _rounding(qps.q)
+    done, floor, whole = 0, _rounding(qps.q), K.flat if K.by_rows else NOT_WHOLE
     while done < len(sizes) and settings.seconds_left():
         done, _, steps = run_rounds(
-            K.flat, K.flat if K.by_rows else NOT_WHOLE, K.lines, K.places, starts, done, z, gradient, qps.lower, qps.upper,
+            K.flat, whole, K.lines, K.places, starts, done, z, gradient, qps.lower, qps.upper,
             None, values, budgets, floor, 0.7 * settings.tolerance, *room,
         )  # fmt: skip
         report_work(iterations=steps)

@@ -1,4 +1,4 @@
-"""Rough pivots on the whole tableau, for a basis so large that the revised simplex waits for memory.
+"""Rough pivots on the whole tableau, for a basis at which the revised simplex waits for memory.
 
 The tableau is built in double precision and kept in single, which suits it better than the basis
 inverse: its entries are used as they are, with no sums that cancel. The updates of many pivots are
@@ -6,25 +6,42 @@ applied as one matrix product. Only the basis is handed back, and the revised si
 """
 
 import numpy as np
-from scipy.linalg import blas
 
-from indefopt.api import Array, HingeLP, Index, Settings, compiled, report_work
+from indefopt.api import Array, HingeLP, Index, Settings, compiled, report_work, thread_map
 from indefopt_backends.native.basis import (
-    ABOVE, BELOW, LINES, N_BASIC, N_NONBASIC, NOISE, NORM, RATE, SIDE, SIZE, SKETCH, VALUE,
+    ABOVE,
+    BELOW,
+    LINES,
+    N_BASIC,
+    N_NONBASIC,
+    NOISE,
+    NORM,
+    RATE,
+    SIDE,
+    SIZE,
+    SKETCH,
+    VALUE,
 )
 from indefopt_backends.native.kernels import (
-    FRONT, LANES, assign, clear, combine, long_step, weighted_size,
+    FRONT,
+    LANES,
+    assign,
+    clear,
+    combine,
+    long_step,
+    weighted_size,
 )
 from indefopt_backends.native.lines import after, line
 from indefopt_backends.native.pivots import exchange, steepest
 
+STRIP = 256  # The rows of the tableau that one thread works on at a time.
 DELAYED = 96  # The pivots whose updates are applied together.
 
 
 def advance(
     lp: HingeLP, tight: Array, basic: Array, H: Array, limit: int, settings: Settings
 ) -> tuple[Array, Array, int]:
-    """The masks of the basis after about `limit` steps, or fewer, and the number that were taken."""
+    """The masks of the basis after about `limit` steps, or fewer, and their number."""
     (w, n), total = lp.A.shape, 0
     tall, wide = w + LANES & -8, n + 8 & -8
     # The variables of the rows and of the columns. Weights count from 0, and residuals from n.
@@ -35,14 +52,20 @@ def advance(
     U, V = (np.zeros((DELAYED, size), np.float32) for size in (w, n))
     work, orders = np.zeros(5 * (tall + wide + DELAYED)), np.arange(4 * (tall + DELAYED))
     while total < limit and settings.seconds_left():
-        flat = (array.ravel() for array in (T, U, V, facts, nonbasic))
-        total += (steps := _steps(*flat, rows, columns, work, orders, tall, wide))
+        total += (steps := _steps(
+            T.ravel(), U.ravel(), V.ravel(), facts.ravel(), nonbasic.ravel(), rows, columns,
+            work, orders, tall, wide,
+        ))  # fmt: skip
         report_work(iterations=steps)
         if steps < DELAYED:
             break
-        blas.sgemm(1.0, V.T, U.T, 1.0, T.T, trans_b=True, overwrite_c=True)
+        thread_map(lambda at: np.add(T[at], U[:, at].T @ V, out=T[at]), _strips(0, w))
     is_basic = np.bincount(rows, minlength=n + w) > 0
     return ~is_basic[n:], is_basic[:n], total
+
+
+def _strips(first: int, end: int) -> list[slice]:
+    return [slice(at, min(at + STRIP, end)) for at in range(first, end, STRIP)]
 
 
 def _build(
@@ -50,23 +73,30 @@ def _build(
 ) -> Array:
     """The (w, n) change of each basic variable with each other one. Fills in the facts of both."""
     A, (w, n), k = lp.A.dense(), lp.A.shape, len(H)
-    weights, loose, tight, others = rows[:k], rows[k:] - n, columns[:k] - n, columns[k:]
-    top, down = np.hstack([H.T, H.T @ lp.A.take(tight, others)]), lp.A.take(loose, weights)
-    bottom = down @ top
-    bottom[:, k:] += lp.A.take(loose, others)
-    T = np.empty((w, n), np.float32)
-    T[:k] = top
-    np.negative(bottom, out=T[k:], casting="unsafe")
-
     sizes = np.append(np.sqrt(np.einsum("ij,ij->j", A, A) / w), np.ones(w))
     known = {ABOVE: np.append(lp.cost, lp.penalty), BELOW: np.append(lp.below, np.zeros(w))}
     for fact, values in (known | {SIZE: sizes, NOISE: 1e-9 * sizes * lp.penalty.max()}).items():
         facts[fact], nonbasic[fact] = values[rows], values[columns]
-    x = -lp.rhs[tight] @ H
-    facts[VALUE] = np.append(x, lp.rhs[loose] - down @ x)
+    weights, tight, others = rows[:k], columns[:k] - n, columns[k:]
+    x = np.bincount(weights, -lp.rhs[tight] @ H, n)
+    facts[VALUE] = np.append(x, lp.rhs - A @ x)[rows]
     facts[SIDE] = np.where((facts[VALUE] > 0) | (facts[BELOW] == -np.inf), 1, -1)
     slopes = np.where(facts[SIDE] > 0, facts[ABOVE], facts[BELOW])
-    nonbasic[RATE] = slopes[:k] @ top - slopes[k:] @ bottom
+    T, top, across = np.empty((w, n), np.float32), np.empty((k, n)), lp.A.take(tight, others)
+
+    def of_weights(at: slice) -> Array:
+        top[at, :k], top[at, k:] = H.T[at], H.T[at] @ across
+        T[at] = top[at]
+        return slopes[at] @ top[at]
+
+    def of_residuals(at: slice) -> Array:
+        block = -lp.A.take(rows[at] - n, weights) @ top
+        block[:, k:] -= lp.A.take(rows[at] - n, others)
+        T[at] = block
+        return slopes[at] @ block
+
+    rates = thread_map(of_weights, _strips(0, k)) + thread_map(of_residuals, _strips(k, w))
+    nonbasic[RATE] = np.sum(rates, axis=0)
     sizes[:n] *= 0.1  # As in `basis.sketch`.
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (LINES, n + w)) * sizes
     nonbasic[SKETCH:] = signs[:, rows].astype(np.float32) @ T + signs[:, columns]
