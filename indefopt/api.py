@@ -31,7 +31,7 @@ from indefopt.gram.gram import Gram
 from indefopt.gram.outliers import inliers
 from indefopt.gram.ridge import RidgePath
 from indefopt.gram.spectrum import Spectrum
-from indefopt.model.blocks import BlockDiagonal, BoxQPs, HingeLPs
+from indefopt.model.blocks import BlockDiagonal, BoxQPs, FreeQPs, HingeLPs
 from indefopt.model.certificate import certify
 from indefopt.model.declaration import Model
 from indefopt.model.expression import Affine

@@ -44,10 +44,10 @@ class TaskBatch(Task):
     def among(self, K: Matrix) -> Matrix:
         return BlockDiagonal.squares(K, self.rows, self.starts)
 
-    def sum(self, values: Affine) -> Affine:
+    def sum(self, values: Any) -> Any:
         return self._sums @ values
 
-    def repeat(self, values: Affine) -> Affine:
+    def repeat(self, values: Any) -> Any:
         return self._sums.T @ values
 
     def mapped(self, back: Matrix, z: Affine) -> Any:

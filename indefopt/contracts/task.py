@@ -79,11 +79,11 @@ class Task:
         """The coefficients `back[:, rows] @ z`, for a map with a column for each sample."""
         return back.view(None, self.subset) @ z
 
-    def sum(self, values: Affine) -> Affine:
-        """From a value for each row to their sum for each task."""
+    def sum(self, values: Any) -> Any:
+        """From a value for each row to their sum for each task. It takes Affines and arrays."""
         return values.sum()
 
-    def repeat(self, values: Affine) -> Affine:
+    def repeat(self, values: Any) -> Any:
         """From a value for each task, such as an intercept, to one for each of its rows."""
         return values
 

@@ -60,7 +60,10 @@ def _multiplied(gram: Gram, name: str) -> Repair:
         usual = max((0.0, 1.0, -1.0), key=lambda value: np.count_nonzero(t == value))
     other = t != usual
     U, change = spectrum.vectors(other), t[other] - usual
-    back = RowMap(U if spectrum.is_own_lift else spectrum.lift(other), U, change, usual)
+    # Rounding U does as much harm as rounding new similarities would: little, unless those have a
+    # common part that dwarfs their spread.
+    rough = spectrum.dtype == np.float32 and abs(values).max() < 30 * len(U) * gram.profile.spread
+    back = RowMap(U if spectrum.is_own_lift else spectrum.lift(other), U, change, usual, rough)
     if gram.landmarks is not None:
         return Repair(LowRank(Dense(U), np.diag(change * values[other])), back)
     K = spectrum.gram(U, change * values[other])

@@ -42,9 +42,11 @@ class ResolventKernel(Inner):
         outside = max(z @ z - self.c @ self.c, 0) if len(self.c) < len(self.U) else 0
         mass = np.append(self.c**2, outside)
 
-        t = (np.abs(values).max() + s * mass.sum() or 1.0) * NODES
+        # The nodes move by whole steps, so that points and tasks share their resolvents.
+        shift = int(np.ceil(2 * np.log(np.abs(values).max() + s * mass.sum() or 1.0)))
+        t = np.exp(shift / 2) * NODES
         self.h, self.it = t / (2 * np.pi), 1j * t
-        self.R = 1 / (values[:, None] - self.it)
+        self.R = task.gram.cached(("resolvent", shift), lambda: 1 / (values[:, None] - self.it))
         eps = s * (mass @ self.R)
         self.phi, clipped = 1 + eps, np.maximum(values, 0)
         self.D = clipped + s * mass.sum() / 2 - (self.R @ (self.it * self.h * eps / self.phi)).real

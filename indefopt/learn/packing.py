@@ -29,8 +29,12 @@ def pack_coef(coef: Array | Coefficients) -> Any:
     stored = {"direct": coef.direct, "dual": coef.dual, "back": None}
     if (back := coef.back) is not None:
         symmetric = back.right is back.left  # Then the one factor is stored once.
+        single = back.left.astype(np.float32)
         stored["back"] = {
-            "factors": [back.left, None if symmetric else back.right],
+            "factors": [
+                single if np.array_equal(single, back.left) else back.left,
+                None if symmetric else back.right,
+            ],
             "symmetric": symmetric,
             "scales": back.scales,
             "usual": back.usual,
@@ -45,6 +49,7 @@ def unpack_coef(stored: Any) -> Array | Coefficients:
     direct, dual, back = stored["direct"], stored["dual"], stored["back"]
     if back is not None:
         left, right = back["factors"]
+        left = left.astype(np.float64, copy=False)
         right = left if back["symmetric"] else right
         back = RowMap(left, right, back["scales"], back["usual"])
     coef = Coefficients(direct, dual, back)

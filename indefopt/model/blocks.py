@@ -1,14 +1,16 @@
 """Many small, independent problems that are declared as one Model, each as a block of it."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from indefopt.base.arrays import Array, Index, compiled
 from indefopt.model.matrix import Matrix, Scaled
 from indefopt.model.program import Program, Refusal
-from indefopt.model.stored import Dense
+from indefopt.model.stored import Dense, Diagonal
 from indefopt.model.sums import Blocks
 
 _ONE = np.frombuffer(np.float64(1).tobytes())  # Read-only, as all entries are.
@@ -80,6 +82,30 @@ class BlockDiagonal(Matrix):
         block[i, j] = self.flat[self.lines[rows[i]] + self.places[columns[j]]]
         return block
 
+    def diagonal(self) -> Array:
+        """The diagonal, if the blocks are square."""
+        return self.flat[self.lines + self.places].astype(np.float64)
+
+    def stacks(self) -> Iterator[tuple[Index, Array]]:
+        """For each size s of square block: the (k, s) rows of those k, and a (k, s, s) copy."""
+        sizes = np.diff(self.row_starts)
+        for size in np.unique(sizes):
+            at = self.row_starts[:-1][sizes == size, None] + np.arange(size)
+            if self.by_rows:
+                blocks = sliding_window_view(self.flat, size)[self.lines[at]]
+            else:
+                blocks = self.flat.take(self.lines[at][:, :, None] + self.places[at][:, None])
+            yield at, np.ascontiguousarray(blocks, np.float64)
+
+    def transformed(self, function: Callable[[Index, Array], Array]) -> "BlockDiagonal":
+        """The matrix in which `function(rows, blocks)` replaces each of the `stacks`."""
+        entries = np.empty(np.square(np.diff(self.row_starts)).sum())
+        result = BlockDiagonal.packed(entries, self.row_starts, self.row_starts)
+        for at, blocks in self.stacks():
+            runs = sliding_window_view(entries, at.shape[1], writeable=True)
+            runs[result.lines[at]] = function(at, blocks)
+        return result
+
     def tdot(self, u: Array) -> Array:
         out = np.zeros(self.shape[1])
         _add_rows(self.flat, self.lines, self.places, self.row_starts, self.column_starts, u, out)
@@ -149,11 +175,30 @@ class HingeLPs:
     order: Index
 
 
-def as_blocks(program: Program) -> tuple[BoxQPs | HingeLPs, dict[int, Index]] | Refusal:
+@dataclass(frozen=True, eq=False)
+class FreeQPs:
+    """For each block: minimise x'Px/2 + q'x, with no constraint. That is a linear system.
+
+    Attributes
+    ----------
+    P : BlockDiagonal
+        The positive semidefinite matrices. Its `row_starts` divide the vectors into blocks.
+    q : ndarray of shape (n,)
+        The linear term.
+    """
+
+    P: BlockDiagonal
+    q: Array
+
+
+def as_blocks(program: Program) -> tuple[BoxQPs | HingeLPs | FreeQPs, dict[int, Index]] | Refusal:
     """The blocks of a Program, and their starts in each variable, by that variable's offset."""
     terms = program.A.blocks if isinstance(program.A, Blocks) else []
     if program.integer is not None:
         return Refusal("takes no integer variables")
+    if not (program.rows or program.offset):
+        free = _free_qps(program)
+        return free if isinstance(free, Refusal) else (free, {0: free.P.row_starts})
     if program.offset or len(program.rows) != 1 or not all(_is_scaled(M) for _, _, M in terms):
         return Refusal("needs one set of rows, of block diagonal matrices, and no constant cost")
     scaled: dict[int, Any] = {left: M for _, left, M in sorted(terms, key=lambda term: term[1])}
@@ -171,6 +216,25 @@ def _is_scaled(M: Matrix | None) -> bool:
 
 def _same(a: Index, b: Index) -> bool:
     return a is b or np.array_equal(a, b)
+
+
+def _free_qps(p: Program) -> FreeQPs | Refusal:
+    terms: list[Any] = [M for *_, M in p.P.blocks] if isinstance(p.P, Blocks) else [p.P]
+    ridges = [M.values for M in terms if isinstance(M, Diagonal)]
+    others = [M for M in terms if not isinstance(M, Diagonal)]
+    if not (p.convex and len(p.variables) == len(others) == 1 and _is_scaled(M := others[0])):
+        return Refusal("needs one variable, and a convex, block diagonal quadratic term")
+    if np.isfinite([p.lower, p.upper]).any() or any(T.shape != M.shape for T in terms):
+        return Refusal("needs a variable with no bounds, all of which is in each quadratic term")
+    ridge = sum(ridges, np.zeros(p.n_variables))
+
+    def summed(at: Index, blocks: Array) -> Array:
+        blocks *= M.left[at][:, :, None]
+        blocks *= M.right[at][:, None]
+        blocks.reshape(len(at), -1)[:, :: at.shape[1] + 1] += ridge[at]
+        return blocks
+
+    return FreeQPs(M.base.transformed(summed), p.cost)
 
 
 def _box_qps(p: Program, terms: dict[int, Any]) -> BoxQPs | Refusal:

@@ -80,7 +80,8 @@ class Model:
     Parameters
     ----------
     parameters : dict, optional
-        The numbers that the method's parameters stood for, for the record of the solution.
+        The numbers that the method's parameters stood for, for the record of the solution. For a
+        batch, each may be an array with an entry for each task.
 
     Attributes
     ----------
@@ -88,7 +89,7 @@ class Model:
         The declared (coef, intercept) of each task that the model decides, by its number.
     """
 
-    def __init__(self, parameters: dict[str, float] | None = None) -> None:
+    def __init__(self, parameters: dict[str, Any] | None = None) -> None:
         self.parameters = dict(parameters or {})
         self.decisions: dict[int, tuple[Any, Any]] = {}
         self._variables: dict[str, slice] = {}

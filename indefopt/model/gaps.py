@@ -100,6 +100,14 @@ def _quantile(table: Array, n: int, level: float) -> float:
         n = kept
 
 
+def free_bounds(p: Program, starts: Index, x: Array) -> Bounds:
+    """For blocks with no constraint. A bound holds as far as the gradient is zero."""
+    Px, firsts = curvature(p, x), starts[:-1]
+    linear, half, terms = np.add.reduceat([p.cost * x, x * Px / 2, abs(p.cost * x)], firsts, axis=1)
+    residual, size = np.maximum.reduceat(np.abs([p.cost + Px, p.cost]), firsts, axis=1)
+    return Bounds(linear + half, -half, terms + abs(half), residual / (size + (size == 0)))
+
+
 def hinge_bounds(lps: HingeLPs, x: Array, u: Array) -> tuple[Bounds, Array]:
     """For blocks that are hinge LPs. Also gives the duals, shrunk until they are feasible.
 

@@ -22,13 +22,16 @@ class RowMap(Matrix):
         The weight of each pair of columns.
     usual : float, default=0
         The multiple of the identity.
+    rough : bool, default=False
+        Whether rounding the factors to single precision would lose nothing that is known.
     """
 
     def __init__(
         self, left: Array, right: Array | None = None, scales: Array | float = 1.0,
-        usual: float = 0.0,
+        usual: float = 0.0, rough: bool = False,
     ) -> None:  # fmt: skip
         self.left, self.right, self.scales, self.usual = left, right, scales, usual
+        self.rough = rough
         self.shape = (len(left), left.shape[1] if right is None else len(right))
 
     @property
@@ -58,8 +61,13 @@ class RowMap(Matrix):
         return product + self.usual * rows if self.usual else product
 
     def detached(self) -> "RowMap":
-        """This map, sharing no memory with the user's own matrix."""
-        return RowMap(self.left.copy()) if self.right is None else self
+        """This map for a model to keep: rounded if it is rough, and sharing no user's memory."""
+        if self.right is None:
+            return RowMap(self.left.copy())
+        if not (self.rough and self.right is self.left):
+            return self
+        rounded = self.left.astype(np.float32).astype(np.float64)
+        return RowMap(rounded, rounded, self.scales, self.usual)
 
 
 @dataclass(frozen=True, eq=False)

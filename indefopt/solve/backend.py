@@ -10,7 +10,7 @@ import numpy as np
 
 from indefopt.base.component import Component
 from indefopt.base.resources import stop_if_abandoned
-from indefopt.model.blocks import BoxQPs, HingeLPs
+from indefopt.model.blocks import BoxQPs, FreeQPs, HingeLPs
 from indefopt.model.program import Program, Refusal, Result, Status
 
 #: The statuses after which a solver's numbers are a point. After others they only look like one.
@@ -150,6 +150,22 @@ class Backend(Component):
         Result or None
             The points, and for LPs the duals, in the variables of `problems`. The core checks
             each block, and gives `solve` those that fail. With None it gives it all of them.
+        """
+        return None
+
+    def solve_systems(self, problems: FreeQPs, settings: Settings) -> Result | None:
+        """As `solve_blocks`, for QPs with no constraint. It is asked only of a backend with that.
+
+        Parameters
+        ----------
+        problems : FreeQPs
+            The problems, end to end.
+        settings : Settings
+            The tolerance, which holds for each problem, the deadline and the solver's options.
+
+        Returns
+        -------
+        Result or None
         """
         return None
 

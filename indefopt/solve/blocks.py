@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from indefopt.base.arrays import Array, Index
-from indefopt.model.blocks import BoxQPs, as_blocks
-from indefopt.model.gaps import balanced_bounds, hinge_bounds, relative_gap
+from indefopt.model.blocks import BoxQPs, FreeQPs, as_blocks
+from indefopt.model.gaps import balanced_bounds, free_bounds, hinge_bounds, relative_gap
 from indefopt.model.program import Program, Refusal, Result
 from indefopt.solve.backend import Backend, kind_of
 from indefopt.solve.dispatch import Plan
@@ -25,7 +25,8 @@ OWN = ("objective", "gap", "bound", "violation")
 class Batch:
     """The records of problems that were solved together."""
 
-    #: What they have in common. Its `values` and `duals` are those of all blocks, end to end.
+    #: What they have in common. Its `values` and `duals` are those of all blocks, end to end. A
+    #: parameter may be an array, with an entry for each record.
     shared: Solution
     #: The place of each among a model's solutions, and its values of the fields `OWN`.
     numbers: Index
@@ -42,6 +43,10 @@ class Batch:
 
     def record(self, at: int) -> Solution:
         one = replace(self.shared, **dict(zip(OWN, self.table[at].tolist())))
+        one.parameters = {
+            name: value[at].item() if isinstance(value, np.ndarray) else value
+            for name, value in one.parameters.items()
+        }
         if np.isnan(one.infeasibility):  # A block that holds violates no dual constraint.
             one.infeasibility = one.violation
         if self.blocks is not None and self.row_starts is not None:
@@ -129,13 +134,19 @@ def solve_blocks(
     tolerance = plan.tolerance or backend.tolerance
     settings = plan.settings_for(names[0], tolerance)
     with spent_on("backend"), calling(names[0], backend.get_params() | settings.options):
-        result = backend.solve_blocks(view, settings, start)
+        if isinstance(view, FreeQPs):
+            result = backend.solve_systems(view, settings)
+        else:
+            result = backend.solve_blocks(view, settings, start)
     if result is None or result.x is None or not np.isfinite(result.x).all():
         return None
     if isinstance(view, BoxQPs):
         x = np.minimum(np.maximum(result.x / view.a, program.lower), program.upper)
         bounds, duals = balanced_bounds(program, view.a, view.K.row_starts, x)
         row_starts = np.arange(len(numbers) + 1)
+    elif isinstance(view, FreeQPs):
+        x, duals, row_starts = result.x, np.empty(0), np.zeros(len(numbers) + 1, np.intp)
+        bounds = free_bounds(program, view.P.row_starts, x)
     else:
         point, x = np.where(view.free, result.x, np.maximum(result.x, 0)), np.empty(len(result.x))
         u = np.zeros(program.n_rows) if result.duals is None else result.duals
@@ -151,7 +162,7 @@ def solve_blocks(
         "optimal" if program.convex else "stationary", np.nan, np.nan, names[0],
         (perf_counter() - began) / len(numbers),
         values={name: x[at] for name, at in program.variables.items()},
-        duals=dict.fromkeys(program.rows, duals),
+        duals=dict.fromkeys(program.rows, duals), infeasibility=np.nan if program.rows else 0.0,
     )  # fmt: skip
     by_name = {name: starts[at.start] for name, at in program.variables.items()}
     bound = program.sense * bounds.bound if program.convex else np.full(len(gaps), np.nan)

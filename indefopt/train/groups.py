@@ -26,7 +26,7 @@ from indefopt.train.targets import TaskGroup
 
 PARALLEL_ROWS = 600  # Smaller problems are mostly Python, and threads would only queue for it.
 #: The most rows of a task that joins a batch. An LP with more gains from generation.
-LARGEST = {"joint": 1000, "separate": 300}
+LARGEST = {"joint": 1000, "separate": 240}
 #: A cheap block with more rows is computed sooner than it is gathered from the whole matrix.
 RECOMPUTED_ROWS = 200
 #: About the most rows in a batch, and the most entries in its blocks.
@@ -189,7 +189,11 @@ class Path:
                 seconds = (perf_counter() - began) / len(chosen)
                 if answer := solve_blocks(program, on.first + chosen, self.plan, last):
                     last, left, shared = answer.result, chosen[~answer.held], answer.batch.shared
-                    shared.build_seconds, shared.parameters = seconds, dict(model.parameters)
+                    shared.build_seconds = seconds
+                    shared.parameters = {
+                        name: value[answer.held] if np.ndim(value) else value
+                        for name, value in model.parameters.items()
+                    }
                     parts.append(_part_of_batch(on, batch, formulation, model, answer))
                     self.advance(len(chosen) - len(left))
                 for group, first, some in _apart(on.group, on.first, left):

@@ -32,10 +32,11 @@ class Hessian(Interaction):
         self.balance = A * (self.w1 / np.sqrt(self.w1.sum() or 1))[:, None]
         #: How each pair of blocks interacts through the eigenvectors that are left out.
         self.tail = A.T @ (self.O[-1, :, None] * A) / 2 if p.n_top < p.n_positive else None
-        # For `times`, which redoes only the blocks that moved: their steps, U'dZ, dA and O E.
+        # For `times`, which redoes only the blocks that moved: their steps, U'dZ, dA, O E, and the
+        # product of dA with `balance`.
         self._steps: list[Array | None] = [None] * len(p.tasks)
         self._dc, self._dA = np.zeros((len(p.tasks), len(G))), np.zeros_like(A.T)
-        self._change = np.zeros_like(self.O)
+        self._change, self._imbalance = np.zeros_like(self.O), 0.0
 
     @cached_property
     def T(self) -> Array:
@@ -64,10 +65,11 @@ class Hessian(Interaction):
                 self._steps[j], self._dc[j] = steps[j], p.rows[j].tdot(p.tasks[j].y * steps[j])
             new = self._dc[moved] @ self.G
             change = A[:, moved] @ (new - dA[moved]) / 2
+            self._imbalance += np.vdot(self.balance.T[moved], new - dA[moved])
             self._change += self.O * (change + change.T)
             dA[moved] = new
         product = self.w * dA[block] + self._change @ A[:, block]
-        product -= np.vdot(self.balance.T, dA) * self.balance[:, block]
+        product -= self._imbalance * self.balance[:, block]
         if self.tail is None:
             return p.tasks[block].y * p.rows[block].dot(self.G @ product)
         rest = p.values * (self.tail[block] @ self._dc) - self.G @ (self.tail[block] @ dA - product)

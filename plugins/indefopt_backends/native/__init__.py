@@ -12,6 +12,7 @@ from indefopt.api import (
     BoxQP,
     BoxQPs,
     Dense,
+    FreeQPs,
     HingeLP,
     HingeLPs,
     LowRank,
@@ -26,7 +27,7 @@ from indefopt.api import (
     unknown,
     with_signed_columns,
 )
-from indefopt_backends.native import blocks, crossover, lowrank, quadratics, simplex, smo
+from indefopt_backends.native import blocks, crossover, linear, lowrank, quadratics, simplex, smo
 
 WHOLE = 450**2  # An LP with no more entries is solved sooner whole than by generation.
 
@@ -74,6 +75,9 @@ class Native(Backend):
         if isinstance(problems, BoxQPs):
             return smo.descend_blocks(problems, settings, start)
         return blocks.pivot_blocks(problems, settings, start)
+
+    def solve_systems(self, problems: FreeQPs, settings: Settings) -> Result | None:
+        return None if settings.options else linear.solve_each(problems)
 
 
 def _descend(qp: BoxQP, z: Array, settings: Settings, convex: bool) -> tuple[Array, float, Status]:

@@ -1,6 +1,7 @@
 """QPs with no bounds and only equalities, whose optimality conditions are one linear system."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import TypeAlias
@@ -13,6 +14,7 @@ from scipy.linalg import lapack
 from indefopt.api import (
     Array,
     Diagonal,
+    FreeQPs,
     Matrix,
     Program,
     Result,
@@ -60,6 +62,15 @@ def solve(p: Program) -> Result:
     system = np.block([[p.P.dense(), A.T], [A, np.zeros((len(A),) * 2)]])
     both = np.linalg.lstsq(system, np.append(-p.cost, p.row_lower))[0]
     return Result("optimal", both[:n], -both[n:])
+
+
+def solve_each(qps: FreeQPs) -> Result:
+    """Solve Px + q = 0 for all blocks of a size at once. If one is singular, those stay at zero."""
+    x = np.zeros(len(qps.q))
+    for at, P in qps.P.stacks():
+        with suppress(np.linalg.LinAlgError):
+            x[at] = np.linalg.solve(P, -qps.q[at][..., None])[..., 0]
+    return Result("optimal", x)
 
 
 def _refined(p: Program, A: Array, inverse: Inverse, single: bool) -> Result | None:
