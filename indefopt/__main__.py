@@ -2,6 +2,7 @@
 
 import gc
 
+from indefopt.base.startup import with_room
 from indefopt.cli import main
 
 
@@ -9,7 +10,7 @@ def run() -> None:
     """Imports make many objects that are never garbage, so they are seldom searched."""
     gc.set_threshold(300_000)
     try:
-        main(prog_name="indefopt")
+        with_room(main, prog_name="indefopt")
     finally:
         gc.freeze()
 

@@ -1,5 +1,6 @@
 """Array types, and the one way in which loops are compiled."""
 
+import gc
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar, cast
@@ -45,7 +46,12 @@ class _Compiled(CPUDispatcher):
 
     def _compile_for_args(self, *args: Any, **kwargs: Any) -> Any:
         with stage("Compiling for this machine, once", 0):
-            return starting_up(super()._compile_for_args, *args, **kwargs)  # type: ignore[misc]
+            return starting_up(self._compile_and_tidy, *args, **kwargs)
+
+    def _compile_and_tidy(self, *args: Any, **kwargs: Any) -> Any:
+        made = super()._compile_for_args(*args, **kwargs)  # type: ignore[misc]
+        gc.collect(0)  # Only the new objects are searched. At exit, all would be, several times.
+        return made
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Raises Ctrl-C as itself. Numba wraps it in a SystemError if it returns several arrays."""

@@ -11,6 +11,10 @@ from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+#: Numba's passes that are left out. Annotations would keep each function's whole syntax tree alive.
+NEEDLESS = {"annotate_types"}
+NEEDLESS_WITHOUT_ARRAYS = {"inline_closure_likes", "nopython_rewrites", "inline_overloads"}
+
 
 class _Library(JITCodeLibrary):
     """The code of one function, with that of its callees."""
@@ -38,7 +42,7 @@ class _ForPython(_Library):
 
     def _optimize_final_module(self) -> None:
         unrolled = all(getattr(callee, "unrolled", True) for callee in self._linking_libraries)
-        options = binding.create_pipeline_tuning_options(speed_level=3)
+        options = binding.create_pipeline_tuning_options(speed_level=3 if unrolled else 2)
         options.loop_vectorization = True
         options.loop_unrolling = options.loop_interleaving = unrolled
         builder = binding.create_pass_builder(self._codegen._tm, options)
@@ -71,4 +75,7 @@ class Pipeline(Compiler):
         else:
             state.library.apart = "range" in function.__code__.co_names  # A loop repays a call.
             state.library.unrolled = state.flags.nrt
-        return super().define_pipelines()
+        (passes,) = super().define_pipelines()
+        skipped = NEEDLESS if state.flags.nrt else NEEDLESS | NEEDLESS_WITHOUT_ARRAYS
+        passes.passes = [entry for entry in passes.passes if entry[0].name() not in skipped]
+        return [passes]

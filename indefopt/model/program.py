@@ -206,8 +206,16 @@ def is_psd(K: Array, rounding: float = EPS) -> bool:
 
     `rounding` is the relative error of K's entries. One float64 copy of K is made.
     """
-    work = np.array(K.T if K.flags.c_contiguous else K, np.float64, order="F")
+    unit = float(np.abs(K.diagonal()).max(initial=0)) + 1e-300
+    with np.errstate(over="ignore"):
+        work = np.multiply(
+            K.T if K.flags.c_contiguous else K, 1 / unit, dtype=np.float64, order="F"
+        )
     with scipy_blas(len(K)):
-        size = linalg.norm(work.ravel("K"), check_finite=False)  # This norm does not overflow.
-        work[np.diag_indices(len(K))] += max(len(K) * EPS, 2 * rounding) * size + 1e-300
-        return not linalg.lapack.dpotrf(work, lower=1, overwrite_a=1, clean=0)[1]
+        entries = work.ravel("K")
+        size = np.sqrt(linalg.blas.ddot(entries, entries)) if len(K) else 0.0
+        entries[:: len(K) + 1] += max(len(K) * EPS, 2 * rounding) * size + 1e-300
+        return (
+            bool(size < np.inf)
+            and not linalg.lapack.dpotrf(work, lower=1, clean=0, overwrite_a=1)[1]
+        )
