@@ -13,12 +13,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel, sigmoid_kernel
 from sklearn.svm import SVC, SVR
 
-from indefopt import IndefiniteSVC, OneNormSVC, SpectrumSVC, SpectrumSVR, load
+from indefopt import IKFD, IndefiniteSVC, OneNormSVC, SpectrumSVC, SpectrumSVR, load
 from indefopt.api import AllPairs, Backend, BlockDiagonal, Dense, Matrix, Result, certify, compiled
 from indefopt.base.machine_code import MachineCodeCache
 from indefopt.base.progress import Progress
 from indefopt.couplings import JointOneVsOne
-from indefopt.formulations import OneNorm, Spectral
+from indefopt.data import computed
+from indefopt.data.computed import Computed
+from indefopt.formulations import OneNorm, Spectral, repair
 from indefopt.learn.probability import _platt
 from indefopt.model.gaps import _quantile
 from indefopt.similarities import RBF
@@ -275,3 +277,70 @@ def test_progress_says_that_it_is_compiling(monkeypatch):
         progress.expect(45)
         assert compiled(lambda x: x + 1)(1) == 2
     assert seen == ["Compiling for this machine, once"] and "0 of 45" in str(progress)
+
+
+@pytest.mark.parametrize("ridge", ["auto", "3*auto", 0.01])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_fisher_in_batches_is_ridge_lda_on_each_pair(ridge, dtype, tmp_path):
+    K, y = blobs([3, 20, 9, 1, 14, 9, 130, 120], sigmoid_kernel)
+    K, weight = K.astype(dtype), np.random.default_rng(1).uniform(0.5, 2, len(y)) * (1 + y % 3)
+    model = IKFD(ridge).fit(K, y, weight)
+    alone = IKFD(ridge, backend=Singly()).fit(K, y, weight)
+    assert batched(model) == 27 and not batched(alone)
+    np.testing.assert_allclose(model.intercept_, alone.intercept_, rtol=1e-6, atol=1e-8)
+    model.save(tmp_path / "model")
+    records = load(tmp_path / "model").solutions_
+    for coef, record, *pair in zip(model.dual_coef_, records, *AllPairs(8).pairs):
+        at = np.flatnonzero(np.isin(y, pair))
+        rows = [K[y == c][:, at].astype(float) for c in pair]
+        means = [np.average(R, 0, weight[y == c]) for R, c in zip(rows, pair)]
+        N = sum((R - m).T * weight[y == c] @ (R - m) for R, m, c in zip(rows, means, pair))
+        N /= weight[at].sum()
+        used = {"auto": 0.2, "3*auto": 0.6}.get(ridge, 0) * N.diagonal().mean() or ridge
+        expected = np.linalg.solve(N + used * np.eye(len(at)), means[1] - means[0])
+        np.testing.assert_allclose(coef[at], expected, rtol=1e-5, atol=1e-7)
+        assert record.parameters == {"ridge": pytest.approx(used)} and record.gap <= 1e-6
+
+
+def test_a_wrong_solution_of_one_system_is_solved_again():
+    @dataclass
+    class Sloppy(Native):
+        def solve_systems(self, problems, settings):
+            result = super().solve_systems(problems, settings)
+            result.x[problems.P.row_starts[2]] += 0.01
+            return result
+
+    K, y = blobs([8, 9, 10, 11])
+    model, right = IKFD(backend=Sloppy()).fit(K, y), IKFD().fit(K, y)
+    assert batched(model) == 5
+    np.testing.assert_allclose(model.dual_coef_, right.dual_coef_, atol=1e-8)
+    ridges = ([s.parameters["ridge"] for s in fit.solutions_] for fit in (model, right))
+    np.testing.assert_allclose(*ridges)
+
+
+@pytest.mark.parametrize("offset", [0, 1e5])
+def test_a_shared_map_is_stored_in_single_precision_only_if_that_is_harmless(offset, tmp_path):
+    K, y = blobs([12] * 70, sigmoid_kernel)
+    model = SpectrumSVC().fit(K := K + offset, y)
+    model.save(tmp_path / "model")
+    shape = model.model_.terms[0].coef.back.left.shape
+    (factor,) = (array for array in np.load(tmp_path / "model").values() if array.shape == shape)
+    assert factor.dtype == (np.float64 if offset else np.float32)
+    scores = model.decision_function(K)
+    np.testing.assert_array_equal(load(tmp_path / "model").decision_function(K), scores)
+    exact = SpectrumSVC(tol=1e-7).fit(K, y)
+    np.testing.assert_allclose(model.dual_coef_ @ K[0], exact.dual_coef_ @ K[0], atol=1e-2)
+
+
+def test_cheap_blocks_are_computed_without_the_whole_matrix(monkeypatch):
+    monkeypatch.setattr(repair, "LAZY_FROM", 0)
+    monkeypatch.setattr(groups, "RECOMPUTED_ROWS", 0)
+    monkeypatch.setattr(Computed, "dense", None)
+    monkeypatch.setattr(computed, "PROFILED", 100)
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 4, 300)
+    X = rng.normal(size=(4, 5))[y] + rng.normal(size=(300, 5))
+    ours = SpectrumSVC(3, similarity=RBF(0.2), tol=1e-9).fit(X, y)
+    peer = SVC(C=3, gamma=0.2, tol=1e-9).fit(X, y)
+    assert batched(ours) == 6
+    np.testing.assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=1e-4)

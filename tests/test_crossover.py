@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pytest
+from indefopt_backends import native
 from indefopt_backends.native import crossover
 from scipy.optimize import linprog
 
@@ -75,6 +76,7 @@ def test_a_dense_fit_is_optimal_whatever_is_offered(guess, monkeypatch):
         return offers[-1]
 
     monkeypatch.setattr(crossover, "shortcut", watched)
+    monkeypatch.setattr(native, "WHOLE", 0)
     if guess == "rough":
         monkeypatch.setattr(crossover, "MOST_STEPS", 3)
     elif guess == "failed":

@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
 from sklearn.model_selection import cross_val_score
+from sklearn.svm import SVC
 
 from indefopt import (
     IndefiniteSVC,
@@ -248,3 +249,25 @@ def test_many_vectors_get_least_squares_on_the_sum_of_the_members(monkeypatch):
         model(similarity="auto").fit(X, y) for model in (IndefiniteSVCCV, KreinRidgeClassifier)
     )
     np.testing.assert_allclose(found.decision_function(X), named.decision_function(X), atol=1e-5)
+
+
+def test_the_peak_of_a_search_lies_between_its_values():
+    tried = [1.0, 4.0, 0.25] * 2
+    scores = -(np.log(np.array(tried) / 1.7) ** 2) - np.repeat([0, 1], 3)
+    assert default.peak_between(tried, scores, 1.0) == pytest.approx(1.7)
+    assert default.peak_between(tried, scores, 4.0) is None
+    assert default.peak_between(tried, np.ones(6), 1.0) is None
+    assert default.peak_between([1, 2, 3], np.array([0, 1, 0.5]), 2) is None
+
+
+def test_the_default_on_many_samples_keeps_the_peak(monkeypatch, tmp_path):
+    for module in (default, selection):
+        monkeypatch.setattr(module, "MAX_DECOMPOSED", 50)
+    monkeypatch.setattr(selection, "peak_between", lambda *_: 0.17)
+    X, y = blobs(200, 3)
+    model = IndefiniteSVCCV(similarity="rbf", preprocess=None).fit(X, y)
+    assert model.best_index_ == len(model.cv_results_["params"]) - 1
+    assert model.similarity_.gamma == model.best_params_["similarity__gamma"] == 0.17
+    model.save(tmp_path / "model")
+    peer = SVC(C=model.solutions_[0].parameters["C"], gamma=0.17).fit(X, y)
+    np.testing.assert_array_equal(load(tmp_path / "model").predict(X), peer.predict(X))

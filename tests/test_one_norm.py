@@ -1,26 +1,29 @@
 import _thread
 import tracemalloc
+from contextlib import contextmanager
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from indefopt_backends import native
 from indefopt_backends.highs import Highs
-from indefopt_backends.native import Native, simplex
+from indefopt_backends.native import Native, simplex, tableau
 from problems import blobs, one_norm_optimum, scores_of, sigmoid, split
 from scipy import sparse
 from scipy.optimize import linprog
 from sklearn.exceptions import ConvergenceWarning
 
 from indefopt import IndefiniteSVCCV, OneNormSVC
-from indefopt.api import Dense, Model, Setting, Settings, SolverError, certify
+from indefopt.api import Dense, HingeLP, Model, Setting, Settings, SolverError, certify
 from indefopt.data.computed import Computed
 from indefopt.data.members import Function
 from indefopt.formulations import OneNorm
 from indefopt.similarities import RBF, Precomputed, Sigmoid
 from indefopt.solve.dispatch import Dispatcher, Plan
 from indefopt.solve.hinge import generation
+from indefopt.solve.hinge.pricing import least
 from indefopt.solve.hinge.refinement import refined
 
 KINDS = [
@@ -63,30 +66,72 @@ def fitted(S, y, **params):
     return OneNormSVC(similarity=Precomputed(check=False), **params).fit(S, y)
 
 
-@settings(max_examples=80)
+ROUTES = ["whole", "rounds", "single", "tableau"]
+
+
+@contextmanager
+def taking(route):
+    """Sends a small LP the way that a larger one would go."""
+    with pytest.MonkeyPatch.context() as patch:
+        if route != "whole":
+            patch.setattr(native, "WHOLE", 0)
+        if route in ("single", "tableau"):
+            patch.setattr(simplex, "SINGLE_FROM", 2)
+        if route == "tableau":
+            patch.setattr(simplex, "TABLEAU_FROM", 4)
+            patch.setattr(tableau, "STRIP", 50)
+        yield
+
+
+@settings(max_examples=120)
 @given(
+    st.sampled_from(ROUTES),
     st.sampled_from(KINDS[:-1]),
     st.integers(2, 260),
     st.floats(-2, 2),
     st.booleans(),
     st.integers(0, 99),
 )
-def test_native_highs_and_scipy_agree(kind, n, log_C, signed, seed):
+def test_native_highs_and_scipy_agree(route, kind, n, log_C, signed, seed):
     y, S = awkward(kind, n, seed)
     expected = one_norm_optimum(S, y, 10**log_C, signed)
     for backend in ("native", "highs"):
-        (solution,) = fitted(S, y, C=10**log_C, signed=signed, backend=backend).solutions_
+        with taking(route):
+            (solution,) = fitted(S, y, C=10**log_C, signed=signed, backend=backend).solutions_
         assert solution.objective == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("C", [1e-3, 1, 1e5])
 @pytest.mark.parametrize("scale", [1e-8, 1, 1e8])
 @pytest.mark.parametrize("kind", KINDS)
-def test_native_certifies_awkward_matrices_at_any_scale(kind, scale, C):
+@pytest.mark.parametrize("route", ROUTES)
+def test_native_certifies_awkward_matrices_at_any_scale(route, kind, scale, C):
     y, S = awkward(kind, 240, 1)
-    (solution,) = fitted(S * (1 if kind == "wide" else scale), y, C=C).solutions_
+    with taking(route):
+        (solution,) = fitted(S * (1 if kind == "wide" else scale), y, C=C).solutions_
     assert (solution.status, solution.backend) == ("optimal", "native")
     assert solution.gap <= 1e-6
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_the_tableau_alone_all_but_reaches_the_optimum(signed):
+    y, S = awkward("asymmetric", 200, 3)
+    sign, cost = 2.0 * y - 1, np.append(np.ones(200), 0)
+    A = sign[:, None] * np.column_stack([S * sign, np.ones(200)])
+    below = -cost if signed else np.where(cost, -np.inf, 0)
+    lp = HingeLP(Dense(A), 1 + 1e-7 * np.sin(np.arange(200)), np.full(200, 5.0), cost, below)
+    empty = np.zeros(200, bool), np.zeros(201, bool), np.empty((0, 0))
+    tight, basic, steps = tableau.advance(lp, *empty, 10_000, Settings())
+    x = np.zeros(201)
+    x[basic] = np.linalg.solve(A[tight][:, basic], lp.rhs[tight])
+    assert 2 * tableau.DELAYED < steps < 10_000
+    assert lp.objective(x, A @ x) == pytest.approx(one_norm_optimum(S, y, 5, signed), rel=1e-4)
+
+
+@given(st.lists(st.sampled_from([-np.inf, -1, 0, 0.5, 2, np.inf]), max_size=30), st.integers(0, 32))
+def test_the_least_values_are_as_many_as_asked_whatever_ties(values, number):
+    values = np.array(values)
+    np.testing.assert_array_equal(np.sort(values[least(values, number)]), np.sort(values)[:number])
 
 
 def test_a_lazy_one_hot_table_gives_the_optimum_of_its_matrix():

@@ -1,19 +1,24 @@
 import os
 import signal
+import time
+from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock, get_ident
 
 import numpy as np
 import pytest
 from joblib import parallel_config
 from problems import blobs, sigmoid
+from sklearn.base import clone
 from sklearn.svm import SVC
 
 from indefopt import IndefiniteSVCCV, KreinSVC, OneNormSVC, cross_validate
+from indefopt.api import threads
 from indefopt.data import tiles
 from indefopt.gram import decompose
 from indefopt.gram import gram as gram_module
 from indefopt.learn import selection
-from indefopt.similarities import Pairwise
+from indefopt.similarities import RBF, Pairwise
 
 
 @pytest.mark.parametrize(
@@ -28,6 +33,33 @@ def test_threads_change_no_result(model):
     X, y = blobs(330, 3)
     one, two = (cross_validate(model.set_params(n_jobs=n), X, y, 3).scores for n in (1, 2))
     np.testing.assert_allclose(one, two, atol=1e-4)
+
+
+def test_a_refit_beside_the_folds_is_the_plain_fit():
+    X, y = blobs(330, 3)
+    model = IndefiniteSVCCV(similarity="auto", n_jobs=2)
+    found, alone = cross_validate(model, X, y, 3, refit=True), clone(model).fit(X, y)
+    np.testing.assert_allclose(model.decision_function(X), alone.decision_function(X), atol=1e-4)
+    np.testing.assert_allclose(found.scores, cross_validate(alone, X, y, 3).scores, atol=1e-4)
+
+
+def test_a_costly_similarity_runs_once_at_a_time_with_all_threads():
+    seen, busy = [], Lock()
+
+    @dataclass
+    class Touchy(RBF):
+        costly = True
+
+        def compute_square(self, A):
+            assert busy.acquire(blocking=False)
+            seen.append((get_ident(), threads()))
+            time.sleep(0.05)
+            busy.release()
+            return self.compute(A, A)
+
+    model = KreinSVC(similarity=Touchy(), preprocess="standardize", n_jobs=2)
+    cross_validate(model, *blobs(330), 4)
+    assert len({ident for ident, _ in seen}) == 2 and {number for _, number in seen} == {2}
 
 
 def logged_distance(folder):

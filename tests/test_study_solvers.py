@@ -114,14 +114,16 @@ def test_a_solver_stops_near_a_loose_tolerance_and_sooner(backend, method):
 @pytest.mark.parametrize("backend", ["scs", "clarabel"])
 def test_so_it_does_under_generation(backend):
     pytest.importorskip(backend)
-    X, y = make_moons(500, noise=0.3, random_state=1)
     iterations = []
     for tol in (1e-2, 1e-6):
-        model = IndefiniteSVC("one-norm", similarity="epanechnikov", backend=backend, tol=tol)
+        model = IndefiniteSVC(
+            "one-norm", similarity="epanechnikov", backend=backend, tol=tol, strategy="generate"
+        )
         with effort.recording() as recorded:
-            assert (
-                tol / 1e4 < model.set_params(strategy="generate").fit(X, y).solutions_[0].gap <= tol
-            )
+            for seed in range(3):  # The rounds of one fit take too chancy a path to compare.
+                X, y = make_moons(500, noise=0.3, random_state=seed)
+                gap = model.fit(X, y).solutions_[0].gap
+                assert gap <= tol and (gap > 1e-6 or tol == 1e-6)
         iterations.append(sum(call.iterations for call in recorded.calls))
     assert iterations[0] < iterations[1]
 

@@ -101,6 +101,25 @@ def unset(plugin: Component, grid: dict[str, list[Any]]) -> dict[str, list[Any]]
     return {name: tried for name, tried in grid.items() if getattr(plugin, name) == defaults[name]}
 
 
+def peak_between(tried: list[Any], scores: Array, best: Any) -> float | None:
+    """The top of the parabola through the scores of `best` and its neighbours, on a log scale.
+
+    Each value counts with its greatest score. None unless `best` lies between positive floats. The
+    fall to both sides tells more than the small differences near the top, which are mostly noise.
+    """
+    if not all(isinstance(value, float) and value > 0 for value in tried):
+        return None
+    values = sorted(set(tried))
+    if (at := values.index(best)) in (0, len(values) - 1):
+        return None
+    near = values[at - 1 : at + 2]
+    tops = np.array([scores[np.equal(tried, value)].max() for value in near])
+    if not (np.isfinite(tops).all() and np.ptp(tops)):
+        return None
+    curvature, slope, _ = np.polyfit(np.log(near), tops, 2)
+    return float(np.exp(-slope / (2 * curvature)))
+
+
 def points(grid: dict[str, list[Any]]) -> list[dict[str, Any]]:
     """Each combination of a grid's values. The last parameter changes fastest."""
     return [dict(zip(grid, values)) for values in product(*grid.values())]

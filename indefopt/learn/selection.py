@@ -20,6 +20,7 @@ from indefopt.learn.base import Estimator, Learn, require_usable
 from indefopt.learn.classifier import Classifier
 from indefopt.learn.default import (
     MAX_DECOMPOSED,
+    peak_between,
     points,
     similarity_grid,
     train_auto,
@@ -137,9 +138,7 @@ class Search(Estimator):
             for params, formulation in path
         ]
         splits = make_splits(self.cv, trainer.targets, whole.rows, trainer.seed)
-        if (
-            self._uses_default_search()
-        ):  # There are so many samples that one fold tells candidates apart.
+        if by_default := self._uses_default_search():  # With so many samples, one fold will do.
             splits = splits[:1]
         work = partial(_scores_on_fold, [s for _, s in variants], paths, self.scoring)
         by_fold, failures = zip(*over_folds(trainer.with_share(2 / 3), splits, work))
@@ -149,6 +148,11 @@ class Search(Estimator):
         if np.isinf(means).all():
             raise errors[0] if errors else InputError("scoring gave NaN for every candidate.")
         best = int(np.lexsort((-np.nan_to_num(tie_breaks.mean(axis=1)), -means.round(12)))[0])
+        if by_default and (peak := _at_peak(candidates, means, candidates[best])):
+            work = partial(_scores_on_fold, [peak.similarity], [[({}, peak.formulation)]], None)
+            ((((score, _),), failed),) = over_folds(trainer.with_share(1 / 2), splits, work)
+            if not failed:
+                return [*candidates, peak], np.vstack([scores, score]), len(candidates), errors
         return candidates, scores, best, errors
 
     def _named(self) -> list[Any] | None:
@@ -296,6 +300,18 @@ def usual_methods(task: str, can_decompose: bool = True) -> list[str]:
 
 def _can_decompose(data: TrainingData) -> bool:
     return data.n <= MAX_DECOMPOSED or data.landmarks is not None
+
+
+def _at_peak(candidates: list[_Candidate], scores: Array, best: _Candidate) -> _Candidate | None:
+    """`best`, with its similarity's one searched parameter moved to where the scores peak."""
+    names = [name for name in best.params if name.startswith(PREFIX)]
+    if len(names) != 1:
+        return None
+    tried = [candidate.params[names[0]] for candidate in candidates]
+    if (value := peak_between(tried, scores, best.params[names[0]])) is None:
+        return None
+    similarity = with_params(best.similarity, {names[0].removeprefix(PREFIX): value})
+    return _Candidate(best.params | {names[0]: value}, best.formulation, similarity)
 
 
 def _scores_on_fold(

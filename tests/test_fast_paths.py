@@ -1,0 +1,84 @@
+"""The short cuts that large or many problems take, each against the plain way."""
+
+import gc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from indefopt_backends.native import Native
+from problems import blobs
+
+from indefopt.api import Dense, Model, Settings, certify, quadratic
+from indefopt.base.lapack import tridiagonal_eigenpairs
+from indefopt.base.startup import starting_up
+from indefopt.data.computed import Computed
+from indefopt.model.program import is_psd
+from indefopt.similarities import RBF, tables
+
+
+@settings(max_examples=30)
+@given(st.integers(16, 700), st.integers(1, 90), st.booleans(), st.integers(0, 99))
+def test_short_products_equal_blas(n_columns, n_features, transposed, seed):
+    rng, n_rows = np.random.default_rng(seed), 2**17 // n_columns + 1
+    A, B = (rng.normal(size=(n, n_features)) for n in (n_rows, n_columns)[:: 1 - 2 * transposed])
+    A *= rng.random(A.shape) < 8 / n_features
+    assert tables._has_few_terms(A, len(B))
+    np.testing.assert_allclose(tables.products(A, B), A @ B.T, atol=1e-12)
+
+
+def dual_program(K, y, regress):
+    m = Model()
+    up = m.variable("up", len(y), lower=0, upper=2)
+    down = m.variable("down", len(y), lower=0, upper=2) if regress else None
+    z, gain = (
+        (up - down, y @ (up - down) - 0.1 * (up + down).sum()) if regress else (y * up, up.sum())
+    )
+    m.require("balance", z.sum() == 0)
+    m.maximize(gain - quadratic(z, K, psd=True) / 2)
+    return m.compile()
+
+
+@pytest.mark.parametrize("regress", [False, True])
+@pytest.mark.parametrize("features", [4, 40])
+def test_the_check_of_a_lazy_kernel_equals_that_of_its_matrix(regress, features):
+    X, labels = blobs(900, features=features)
+    K, y = Computed(RBF(1 / features), X, X), 2.0 * labels - 1
+    assert K.cheap == (features == 4)
+    lazy, stored = (dual_program(M, y, regress) for M in (K, Dense(K.dense())))
+    found = Native().solve(lazy, Settings(1e-6), None)
+    for result, holds in [(found, True), (replace(found, x=0.9 * found.x), False), (found, True)]:
+        ours, plain = certify(lazy, result), certify(stored, result)
+        assert ours.objective == pytest.approx(plain.objective, rel=1e-12)
+        assert ours.gap == pytest.approx(plain.gap, abs=1e-10) and ours.holds(1e-6) == holds
+
+
+@pytest.mark.parametrize("n", [1, 2, 150])
+def test_lapack_without_the_gil_finds_the_eigenvalues(n):
+    A = np.random.default_rng(n).normal(size=(n, n))
+    values, Z, tau = tridiagonal_eigenpairs(np.asfortranarray(A + A.T, np.float32))
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(A + A.T), atol=1e-4)
+    np.testing.assert_allclose(Z.T @ Z, np.eye(n), atol=1e-5)
+    assert len(tau) == n - 1
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+def test_the_test_of_a_kernel_does_not_depend_on_its_scale(scale):
+    F = np.random.default_rng(0).normal(size=(30, 5))
+    assert is_psd(scale * F @ F.T) and is_psd(np.zeros((3, 3)))
+    assert not is_psd(scale * (F @ F.T - 1e-9 * np.eye(30)))
+    assert not is_psd(scale * (1 - np.eye(3)))
+
+
+@pytest.mark.parametrize("collects", [False, True])
+def test_starting_up_leaves_garbage_collection_as_it_was(collects):
+    (gc.enable if collects else gc.disable)()
+    try:
+        frozen = gc.get_freeze_count()
+        assert not starting_up(gc.isenabled)
+        with pytest.raises(ZeroDivisionError):
+            starting_up(divmod, 1, 0)
+        assert gc.isenabled() == collects and gc.get_freeze_count() == frozen
+    finally:
+        gc.enable()
