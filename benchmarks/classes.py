@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
+from itertools import product
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 from benchmarks import data
-from benchmarks.harness import Race, race, report, timed
+from benchmarks.harness import Race, in_release, race, report, timed
 from indefopt import OneNormSVC, SpectrumSVC
 from indefopt.api import Array
 from indefopt.similarities import RBF
@@ -45,6 +46,42 @@ def many() -> None:
         report(f"{title}, small classes", "SVC", races(model, (5, 10, 20), CLASSES))
         report(f"{title}, larger classes", "SVC", races(model, (100,), CLASSES[:-1]))
     report("The 1-norm SVM, small classes", "SVC", races(OneNormSVC(1), (10,), CLASSES))
+
+
+def from_vectors() -> None:
+    """Each side computes the RBF itself, so ours knows that it is valid."""
+
+    def races(sizes: tuple[int, ...], classes: tuple[int, ...]) -> Iterator[Race]:
+        models = SpectrumSVC(1, similarity=RBF(0.05)), SVC(C=1, gamma=0.05, cache_size=1000)
+        for each, k in product(sizes, classes):
+            ours, peer = (partial(model.fit, *clouds(k, each)) for model in models)
+            yield race(f"{k} classes of {each}", ours, peer)
+
+    report("The standard SVM on vectors, small classes", "SVC", races((5, 10, 20), CLASSES))
+    report("The standard SVM on vectors, larger classes", "SVC", races((100, 400), CLASSES[:-1]))
+
+
+ONE_NORM = """
+from indefopt import OneNormSVC
+times = []
+while len(times) < 3 or sum(times) < 0.5:
+    start = time.perf_counter()
+    OneNormSVC(1).fit(*arrays)
+    times.append(time.perf_counter() - start)
+print(min(times))
+"""
+
+
+def release() -> None:
+    """It needs INDEFOPT_RELEASED."""
+
+    def races() -> Iterator[Race]:
+        for each, k in product((5, 10, 20), CLASSES[1:]):
+            X, y = clouds(k, each)
+            both = (in_release(ONE_NORM, RBF(0.05)(X), y, python=p) for p in (sys.executable, None))
+            yield Race(f"{k} classes of {each}", next(both), next(both))
+
+    report("The 1-norm SVM, small classes", "the earlier release", races())
 
 
 LIMIT = """
@@ -131,4 +168,4 @@ def _run(script: str, **variables: str) -> str:
     return subprocess.check_output(command, env=environment, text=True).strip()
 
 
-PARTS = (many, limit, first_fit, valid)
+PARTS = (many, from_vectors, release, limit, first_fit, valid)

@@ -29,7 +29,10 @@ from indefopt.similarities import DTW, LCS, Sigmoid
 from indefopt.studies.timing import measure
 
 REGRESSORS = ("auto", "one-norm", "clip", "flip", "shift", "square", "ridge")
-CLASSIFIERS = (*REGRESSORS, "nonconvex", "ikfd", "robust", "svm-ca")
+CLASSIFIERS = (*REGRESSORS, "nonconvex", "ikfd")
+#: These take seconds where the others take milliseconds, so they get only the matrix, and no more
+#: than 50 classes. They are left out of the means by kind of sample.
+MAX_MIN = ("robust", "svm-ca")
 #: The numbers of samples and of classes. 0 classes is regression.
 SHAPES = (
     (60, 0), (60, 2), (60, 10), (300, 0), (300, 2), (300, 10), (300, 50),
@@ -109,7 +112,8 @@ def _ratios(
     single, tuned = (
         (IndefiniteSVC, IndefiniteSVCCV) if classes else (IndefiniteSVR, IndefiniteSVRCV)
     )
-    for method in CLASSIFIERS if classes else REGRESSORS:
+    slow = MAX_MIN if kind.name == "precomputed" and classes <= 50 else ()
+    for method in CLASSIFIERS + slow if classes else REGRESSORS:
         model = search = tuned(similarity=kind.similarity)
         if method != "auto":
             model = single(method, similarity=kind.similarity)
@@ -166,8 +170,8 @@ def _tabulate(ratios: Callable[..., Iterator[tuple[str, str, float]]], shapes: A
         is_ratio = step != "score"
         mean = (lambda values: np.exp(np.log(values).mean())) if is_ratio else "mean"
         print(f"\n## {step}: {'ratio' if is_ratio else 'lead in points'}, to eigh and LIBSVM\n")
-        for rows_by in ("method", "kind"):
-            means = part.pivot_table("value", rows_by, ["m", "classes"], mean, margins=True)
+        for name, some in ("method", part), ("kind", part[~part.method.isin(MAX_MIN)]):
+            means = some.pivot_table("value", name, ["m", "classes"], mean, margins=True)
             print(means.round(2).to_string(na_rep=""), flush=True)
 
 

@@ -57,7 +57,9 @@ class Native(Backend):
             master = simplex.Simplex(settings).improve
 
             def solve(lp: HingeLP, start: Result | None) -> Result:
-                return generate(lp, master, settings, start, 1, crossover.shortcut, WHOLE)
+                return generate(
+                    lp, master, settings, start, shortcut=crossover.shortcut, whole_up_to=WHOLE
+                )
 
             return with_signed_columns(solve, view, start)
         if isinstance(view, BoxQP):

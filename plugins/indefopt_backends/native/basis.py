@@ -174,3 +174,60 @@ def _set_noise(facts: Grid, n: int, total: float) -> None:
     for p in range(n):
         is_weight = below[p] != 0
         line(facts, NOISE)[p] = EPS * (total * size[p] + 16 * abs(above[p]) * is_weight)
+
+
+@inner
+def load(
+    penalty: Line, cost: Line, below: Line, start: Line, rows: Line, columns: Line, every: Line,
+    H: Grid, basic: Grid, nonbasic: Grid, w: int, n: int, k: int,
+) -> None:  # fmt: skip
+    """Copy the slopes of the variables, and H."""
+    for p in range(w):
+        facts = nonbasic if p < k else basic
+        line(facts, ABOVE)[p], line(facts, SIZE)[p], every[p] = penalty[rows[p]], 1.0, p
+    for p in range(n):
+        facts = basic if p < k else nonbasic
+        line(facts, ABOVE)[p], line(facts, BELOW)[p] = cost[columns[p]], below[columns[p]]
+    for t in range(k):
+        assign(line(H, t), 1.0, after(start, t * k), k)
+
+
+@inner
+def read_sides(basic: Grid, w: int) -> None:
+    for p in range(w):
+        above = (line(basic, VALUE)[p] > 0) | (line(basic, BELOW)[p] == -math.inf)
+        line(basic, SIDE)[p] = 2.0 * above - 1
+
+
+@inner
+def store(
+    rows: Line, columns: Line, basic: Grid, nonbasic: Grid,
+    x: Line, u: Line, is_basic: Line, is_tight: Line, w: int, n: int, k: int,
+) -> None:  # fmt: skip
+    """Fill the point, the duals and the masks of a Vertex."""
+    for p in range(w):
+        u[rows[p]], is_tight[rows[p]] = line(basic, ABOVE)[p] * (line(basic, SIDE)[p] > 0), p < k
+    for p in range(n):
+        x[columns[p]], is_basic[columns[p]] = 0.0, p < k
+    for p in range(k):
+        value = line(basic, VALUE)[p]
+        x[columns[p]] = value * ((value > 0) | (line(basic, BELOW)[p] > -math.inf))
+        u[rows[p]] = -line(nonbasic, RATE)[p]
+
+
+@inner
+def store_inverse(rows: Line, columns: Line, places: Line, H: Grid, out: Line, k: int) -> None:
+    """Copy H with its rows and its columns in ascending order."""
+    for p in range(k):
+        places[_rank(columns, p, k)] = p
+    for p in range(k):
+        gather(after(out, k * _rank(rows, p, k)), line(H, p), places, k)
+
+
+@inner
+def _rank(values: Line, p: int, k: int) -> int:
+    """How many of the first k values are below values[p]."""
+    rank = 0
+    for other in range(k):
+        rank += values[other] < values[p]
+    return rank

@@ -7,6 +7,10 @@ slack columns and no phase 1, and a step passes through every kink at which the 
 With k basic columns there are k tight rows, and all that is kept of the tableau is the inverse of
 the k x k block B where they cross. Steepest-edge norms come from a sketch: a few extra rows, each
 a signed sum of many real ones, which pivots keep up to date.
+
+A step runs at the speed at which memory is read. So from SINGLE_FROM basic columns, the data that
+only choose the pivots are copied in single precision, and from TABLEAU_FROM most steps are taken
+by `tableau`. The point and the duals always come from the data itself, in double precision.
 """
 
 from typing import Any, TypeAlias

@@ -32,7 +32,7 @@ from indefopt_backends.native.kernels import (
     weighted_size,
 )
 from indefopt_backends.native.lines import after, line
-from indefopt_backends.native.pivots import exchange, steepest
+from indefopt_backends.native.steps import exchange, steepest
 
 STRIP = 256  # The rows of the tableau that one thread works on at a time.
 DELAYED = 96  # The pivots whose updates are applied together.
