@@ -113,6 +113,15 @@ def test_native_certifies_awkward_matrices_at_any_scale(route, kind, scale, C):
     assert solution.gap <= 1e-6
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e-42, 1e36, 1e100])
+def test_entries_beyond_single_precision_give_the_same_optimum(scale):
+    y, S = awkward("asymmetric", 150, 0)
+    with taking("tableau"):
+        (solution,) = fitted(scale * S, y, C=5 / scale, backend="native").solutions_
+    assert solution.objective * scale == pytest.approx(one_norm_optimum(S, y, 5), rel=1e-6)
+
+
 @pytest.mark.parametrize("signed", [False, True])
 def test_the_tableau_alone_all_but_reaches_the_optimum(signed):
     y, S = awkward("asymmetric", 200, 3)

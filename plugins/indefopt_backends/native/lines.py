@@ -32,11 +32,16 @@ def work_space(name: str, size: int, dtype: type = np.float64) -> Array:
 
     Each thread keeps the small ones, since new pages cost a small problem a tenth of its time.
     """
-    kept = vars(_kept) if size <= MOST_KEPT else {}
-    if len(kept.get(key := f"{name} {dtype.__name__}", ())) < size:
-        memory: Array = np.zeros(size + size // 2 + 16, dtype)
-        kept[key] = memory[-memory.ctypes.data % 64 // memory.itemsize :]
+    if size > MOST_KEPT:
+        return _aligned(np.empty(size + 16, dtype))
+    kept, key = vars(_kept), f"{name} {dtype.__name__}"
+    if len(kept.get(key, ())) < size:  # With zeros, no padding holds a slow subnormal number.
+        kept[key] = _aligned(np.zeros(size + size // 2 + 16, dtype))
     return kept[key]
+
+
+def _aligned(memory: Array) -> Array:
+    return memory[-memory.ctypes.data % 64 // memory.itemsize :]
 
 
 def _line(context: Any, M: Any, i: Any) -> Any:

@@ -96,6 +96,8 @@ def _by_tableau(lp: HingeLP, start: Basis, limit: int, settings: Settings) -> tu
     """The basis that rough pivots reach and their number, or `start` and 0 if it is no better."""
     if start[2] is None:
         start = feasible_basis(lp, *start[:2])
+    if any(max(M.max(initial=0), -M.min(initial=0)) > 1e15 for M in (lp.A.dense(), start[2])):
+        return start, 0  # Single precision could overflow.
     tight, basic, steps = tableau.advance(lp, *start, limit, settings)
     reached = feasible_basis(lp, tight, basic)
     return (reached, steps) if _objective(lp, *reached) < _objective(lp, *start) else (start, 0)
