@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from indefopt_backends.native import Native
 from problems import blobs
 
-from indefopt.api import Dense, Model, Settings, certify, quadratic
+from indefopt import IKFD, SpectrumSVC, SpectrumSVR
+from indefopt.api import Dense, Model, Settings, certify, compiled, quadratic
 from indefopt.base.lapack import tridiagonal_eigenpairs
 from indefopt.base.startup import starting_up
 from indefopt.data.computed import Computed
@@ -82,3 +83,37 @@ def test_starting_up_leaves_garbage_collection_as_it_was(collects):
         assert gc.isenabled() == collects and gc.get_freeze_count() == frozen
     finally:
         gc.enable()
+
+
+@compiled
+def factorial(n):
+    return 1 if n < 2 else n * factorial(n - 1)
+
+
+def test_a_compiled_function_may_recurse_and_an_inner_one_be_called_from_python():
+    assert factorial(5) == 120
+    assert compiled(lambda x: x + 1, inner=True)(1.0) == 2
+
+
+@pytest.mark.parametrize("sizes", [[20, 20], [1, 1, 5, 9]])
+def test_fisher_takes_no_ridge_from_a_scatter_of_rounding_error(sizes):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    model = IKFD().fit(np.ones((len(y), len(y))), y)
+    assert {solution.parameters["ridge"] for solution in model.solutions_} == {1.0}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tiny_class_on_few_landmarks_has_the_optimum_of_another_solver(seed):
+    pytest.importorskip("clarabel")
+    y = np.repeat([0, 1], [2, 400])
+    X = np.random.default_rng(seed).normal(size=(402, 6)) + 0.3 * y[:, None]
+    ours, other = (
+        SpectrumSVC(10, landmarks=4, backend=name).fit(np.tanh(X @ X.T / 6 - 0.3), y).solutions_[0]
+        for name in ("native", "clarabel")
+    )
+    assert ours.objective == pytest.approx(other.objective, rel=1e-5)
+
+
+def test_landmarks_that_clip_leaves_nothing_of_give_a_constant():
+    model = SpectrumSVR(backend="native", landmarks=1).fit(S := -1 - np.eye(30), np.arange(30.0))
+    np.testing.assert_allclose(model.predict(S), 14.5, atol=0.5)

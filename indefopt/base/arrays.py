@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable
 from functools import cached_property
+from types import FunctionType
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -35,9 +36,13 @@ def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
 class _Compiled(CPUDispatcher):
     """A function as Python calls it."""
 
+    is_inner = False
+
     @cached_property
     def _callee(self) -> Any:
-        return _dispatcher(self.py_func, no_cpython_wrapper=True)
+        f = self.py_func  # Numba would take a recursive call of the same object for a cycle.
+        copy = FunctionType(f.__code__, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
+        return _dispatcher(copy, no_cpython_wrapper=True, _nrt=not self.is_inner)
 
     @property
     def _numba_type_(self) -> Any:
@@ -80,7 +85,7 @@ def compiled(function: Function, inner: bool = False) -> Function:
     function : callable
         A function of arrays and numbers, in the subset of Python that `numba.njit` takes.
     inner : bool, default=False
-        Whether only compiled code calls it, and it makes no arrays. It then compiles sooner, and
+        Whether it makes no arrays. As a part of other compiled code it then compiles sooner, and
         neither its loops nor its caller's are unrolled, which suits short or streaming ones.
 
     Returns
@@ -88,9 +93,8 @@ def compiled(function: Function, inner: bool = False) -> Function:
     callable
         The compiled function. Other compiled functions may call it.
     """
-    if inner:
-        return cast(Function, _dispatcher(function, no_cpython_wrapper=True, _nrt=False))
     dispatcher = _dispatcher(function)
     if dispatcher is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
         dispatcher.__class__, dispatcher._cache = _Compiled, MachineCodeCache(dispatcher)
+        dispatcher.is_inner = inner
     return cast(Function, dispatcher)

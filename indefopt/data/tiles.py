@@ -33,7 +33,8 @@ def values_of(similarity: Similarity, A: Samples, B: Samples = None) -> Array:
     if not similarity.costly:
         return _tile(similarity, A, B)
     if n * m <= 64 or _workers(similarity) == 1:
-        with taking_turns():  # It has threads of its own, and may not be safe to run twice at once.
+        # A costly similarity has threads of its own, and may not be safe to run twice at once.
+        with taking_turns():
             return _tile(similarity, A, B)
     edges = 4 * _workers(similarity)
     rows, columns = _slices(n, edges), _slices(m, edges)

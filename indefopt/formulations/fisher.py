@@ -50,7 +50,8 @@ class Fisher(Formulation):
         ones = np.ones(task.n_basis)
         if isinstance(self.ridge, str):
             mean = task.sum(N.diagonal()) / task.sum(ones)
-            ridge *= 0.2 * mean if np.all(mean) else np.where(mean, 0.2 * mean, task.scale**2)
+            flat = mean <= 1e-28 * task.sum(means[0] ** 2 + means[1] ** 2) / task.sum(ones)
+            ridge *= np.where(flat, task.scale**2, 0.2 * mean) if np.any(flat) else 0.2 * mean
         m = Model(parameters={"ridge": ridge if np.ndim(ridge) else float(ridge)})
         beta = m.variable("beta", task.n_basis)
         penalty = Diagonal(task.repeat(np.full(task.n_tasks, ridge)) * ones)

@@ -34,7 +34,7 @@ def descend(qp: BoxQP, z: Array, settings: Settings) -> tuple[Array, float, Stat
     """Improve the feasible `z` until its gap is within tolerance. Also gives the row's dual."""
     assert isinstance(qp.K, LowRank)
     values, vectors = np.linalg.eigh(qp.K.core)
-    kept = values > 1e-14 * np.abs(values).max()
+    kept = values > 1e-14 * np.abs(values).max(initial=0)
     R = vectors[:, kept] * np.sqrt(values[kept])
     moments = Running(partial(_moments, qp.K.factor, R), len(z), (R.shape[1] + 1,) * 2)
     stiffness = floor = 0.0
@@ -79,9 +79,9 @@ def _proximal_step(
     settled: Array | None = None
     for _ in range(NEWTON_STEPS):
         z, sides = _prox(qp, target, stiffness)
-        # Newton's step is exact on a quadratic piece.
+        # Newton's step is exact on a quadratic piece, unless no variable is free to meet the row.
         if settled is not None and (sides == settled).all():
-            return z
+            return z if abs(qp.total - z.sum()) <= 1e-6 * np.abs(z).sum() else None
         if not settings.seconds_left():
             return None
         report_work(iterations=1)
