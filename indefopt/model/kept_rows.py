@@ -12,16 +12,18 @@ class KeptRows:
     """A symmetric lazy kernel, some of whose rows are kept while `budget` bytes last.
 
     Most variables move once, to a bound, and the others move in almost every round. So a row is
-    worth its memory from the second time that it is read, or if it is cheap from the seventh.
+    worth its memory from the second time that it is read, unless the kernel is `cheap`.
     """
 
     def __init__(self, K: Matrix, budget: float) -> None:
         n = K.shape[0]
         self.K, self._slots, self._filled = K, np.full(n, -1), 0
-        self._read, room = np.zeros(n, np.intp), int(min(n, max(budget / (8 * n), 1)))
-        self._store = np.empty((room, n))  # Pages that are never written cost nothing.
+        self._read, room = np.zeros(n, bool), int(min(n, max(budget / (8 * n), 1)))
+        self._store = np.empty(
+            (1 if K.cheap else room, n)
+        )  # Pages that are never written cost nothing.
         self._stored = Dense(self._store)
-        self._product = Running(self._times, n, (n,))
+        self._product = Running(K.tdot if K.cheap else self._times, n, (n,))
 
     def block(self, chosen: Index) -> tuple[Index, Dense]:
         """The `chosen` variables, perhaps in another order, and the kernel among them."""
@@ -41,9 +43,8 @@ class KeptRows:
 
     def _times(self, change: Array) -> Array:
         """K @ change."""
-        often = self._read >= (6 if self.K.cheap else 1)
-        new = np.flatnonzero((change != 0) & often & (self._slots < 0))
-        self._read += change != 0
+        new = np.flatnonzero((change != 0) & self._read & (self._slots < 0))
+        self._read |= change != 0
         new, every = new[: len(self._store) - self._filled], np.arange(len(change))
         self._slots[new] = self._filled + np.arange(len(new))
         self._filled += len(new)

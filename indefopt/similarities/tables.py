@@ -85,11 +85,16 @@ def squared_norms(X: Samples) -> Array:
 def products(A: Samples, B: Samples) -> Array:
     """The inner product of each pair of rows."""
     if isinstance(A, np.ndarray) and isinstance(B, np.ndarray) and _has_few_terms(A, len(B)):
-        G, strip = np.empty(len(A) * len(B) + LANES), simd.zeros((A.shape[1], STRIP + 8))
-        terms = np.empty(len(A) + 1, np.intp), np.empty(A.size + 1, np.intp), np.empty(A.size + 1)
+        (m, d), n = A.shape, len(B)
+        G, half = np.empty((m + 1) * n + LANES), (m + 1) // 2
+        terms = (
+            np.empty(half + 1, np.intp),
+            np.empty(half * d + 1, np.intp),
+            np.empty((half * d + 1, 2)),
+        )
         _list_terms(A, *terms)
-        _sum_terms(*terms, B, strip, G)
-        return G[:-LANES].reshape(len(A), len(B))
+        _sum_terms(*terms, B, simd.zeros((d, STRIP + 8)), G)
+        return G[: m * n].reshape(m, n)
     if isinstance(A, np.ndarray) or isinstance(B, np.ndarray):
         return np.ascontiguousarray(A @ B.T)
     if A.shape[0] == 1:  # One dense row costs less than sorting B by column.
@@ -107,20 +112,21 @@ def _has_few_terms(A: Array, n_others: int) -> bool:
 
 @compiled
 def _list_terms(A: Array, starts: Array, features: Array, values: Array) -> None:
-    """Fill the arrays of A's CSR form."""
+    """For each two rows of A in turn, list the features at which either is not zero."""
     n = starts[0] = 0
-    for i in range(len(A)):
+    for i in range(0, len(A), 2):
+        other = i + (i + 1 < len(A))
         for k in range(A.shape[1]):
-            features[n], values[n] = k, A[i, k]
-            n += A[i, k] != 0
-        starts[i + 1] = n
+            features[n], values[n, 0], values[n, 1] = k, A[i, k], A[other, k]
+            n += (A[i, k] != 0) | (A[other, k] != 0)
+        starts[i // 2 + 1] = n
 
 
 @compiled
 def _sum_terms(
     starts: Array, features: Array, values: Array, B: Array, strip: Array, G: Array
 ) -> None:
-    """A @ B' into the flat G. What a row writes past its end is later written over."""
+    """A @ B' into the flat G, two rows at a time. What overshoots a row is written over."""
     n = len(B)
     for first in range((n - 1) // STRIP * STRIP, -1, -STRIP):
         width = STRIP if first + STRIP < n else n - first
@@ -128,11 +134,13 @@ def _sum_terms(
             for k in range(len(strip)):
                 strip[k, j] = B[first + j, k]
         for i in range(len(starts) - 1):
-            for j in range(0, width, LANES):
-                total = simd.full(G, 0.0)
+            for j in range((width - 1) // LANES * LANES, -1, -LANES):
+                upper = lower = simd.full(G, 0.0)
                 for t in range(np.uintp(starts[i]), np.uintp(starts[i + 1])):
-                    total = total + values[t] * simd.load(strip, (features[t], j))
-                simd.store(G, i * n + first + j, total)
+                    feature = simd.load(strip, (features[t], j))
+                    upper, lower = upper + values[t, 0] * feature, lower + values[t, 1] * feature
+                simd.store(G, 2 * i * n + first + j, upper)
+                simd.store(G, (2 * i + 1) * n + first + j, lower)
 
 
 def overlaps(A: Samples, B: Samples) -> Array:
