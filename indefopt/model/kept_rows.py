@@ -19,9 +19,8 @@ class KeptRows:
         n = K.shape[0]
         self.K, self._slots, self._filled = K, np.full(n, -1), 0
         self._read, room = np.zeros(n, bool), int(min(n, max(budget / (8 * n), 1)))
-        self._store = np.empty(
-            (1 if K.cheap else room, n)
-        )  # Pages that are never written cost nothing.
+        # Pages that are never written cost nothing.
+        self._store = np.empty((1 if K.cheap else room, n))
         self._stored = Dense(self._store)
         self._product = Running(K.tdot if K.cheap else self._times, n, (n,))
 
