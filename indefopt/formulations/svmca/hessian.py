@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress, count
+from operator import is_not
 
 import numpy as np
 
@@ -60,7 +62,7 @@ class Hessian(Interaction):
 
     def times(self, block: int, steps: Sequence[Array]) -> Array:
         p, A, dA = self.problem, self.A, self._dA
-        if moved := [j for j, step in enumerate(steps) if step is not self._steps[j]]:
+        if moved := list(compress(count(), map(is_not, steps, self._steps))):
             for j in moved:
                 self._steps[j], self._dc[j] = steps[j], p.rows[j].tdot(p.tasks[j].y * steps[j])
             new = self._dc[moved] @ self.G

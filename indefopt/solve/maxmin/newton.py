@@ -51,7 +51,7 @@ class Newton:
         curvatures = [self._curvature(j, inner, slope) for j, slope in enumerate(slopes)]
         joint = inner.interaction() if len(point) > 1 else None
         gain = 0.0
-        for _ in range(ROUNDS):
+        for sweep in range(ROUNDS):
             for j, H in enumerate(curvatures):
                 slope = slopes[j] + joint.times(j, steps) if joint else slopes[j]
                 x = self._solve(j, H, point[j] + steps[j], slope, accuracy / len(point))
@@ -62,8 +62,9 @@ class Newton:
             before, gain = gain, -sum((a + b) @ d for a, b, d in zip(slopes, there, steps)) / 2
             if gain - before <= ENOUGH * gain:
                 break
-            moves = self._together(joint, [x + d for x, d in zip(point, steps)], there)
-            steps = [step + move for step, move in zip(steps, moves)]
+            if sweep:  # Blocks that interact weakly need just two sweeps, which cost far less.
+                moves = self._together(joint, [x + d for x, d in zip(point, steps)], there)
+                steps = [step + move for step, move in zip(steps, moves)]
         return steps
 
     def learn(self, steps: Sequence[Array], before: Inner, after: Inner) -> None:
