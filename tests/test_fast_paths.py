@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from indefopt_backends.native import Native
 from problems import blobs
 
-from indefopt import IKFD, SpectrumSVC, SpectrumSVR
+from indefopt import IKFD, KreinSVC, SpectrumSVC, SpectrumSVR
 from indefopt.api import Dense, Model, Settings, certify, compiled, quadratic
 from indefopt.base.lapack import tridiagonal_eigenpairs
 from indefopt.base.startup import starting_up
@@ -117,3 +117,14 @@ def test_a_tiny_class_on_few_landmarks_has_the_optimum_of_another_solver(seed):
 def test_landmarks_that_clip_leaves_nothing_of_give_a_constant():
     model = SpectrumSVR(backend="native", landmarks=1).fit(S := -1 - np.eye(30), np.arange(30.0))
     np.testing.assert_allclose(model.predict(S), 14.5, atol=0.5)
+
+
+@pytest.mark.parametrize("layout", [np.array, np.asfortranarray, np.float32])
+def test_a_matrix_that_is_read_in_place_gives_the_plain_product(layout):
+    X = np.random.default_rng(0).normal(size=(5000, 4))
+    S = np.tanh(X @ X[:120].T / 4 - 0.5)
+    model, new = KreinSVC().fit(S[:120], X[:120, 0] > 0), layout(S)
+    assert len(model.support_) == 120
+    expected = new @ model.dual_coef_[0] + model.intercept_[0]
+    np.testing.assert_allclose(model.decision_function(new), expected, atol=1e-9)
+    assert new.flags.writeable and np.array_equal(new, layout(S))

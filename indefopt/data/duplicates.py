@@ -48,7 +48,7 @@ def _is_dense_table(samples: Any) -> bool:
 
 def _few_columns(table: Array) -> tuple[Array, float]:
     """Up to 16 columns, and the unit to which a matrix like them is rounded."""
-    some = np.asarray(table[:, :: table.shape[1] // 16 + 1], np.float64)
+    some = np.array(table[:, :: table.shape[1] // 16 + 1], np.float64)
     return some, 1e-6 * np.abs(some).max(initial=0) or 1.0
 
 

@@ -116,7 +116,8 @@ class InputMap:
             require_finite(table)
             if at is None:
                 self._require_width(table.shape, owner)
-            return as_matrix(table).view(None, self.support if at is None else None)
+            is_support = at is not None or len(self.support) == table.shape[1]
+            return as_matrix(table).view(None, None if is_support else self.support)
 
         return values
 

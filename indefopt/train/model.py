@@ -13,7 +13,8 @@ from indefopt.contracts.similarity import Converted, Similarity
 from indefopt.data.computed import same_measure, unconverted
 from indefopt.data.fold import Fold
 from indefopt.data.inputs import RawValues
-from indefopt.model.matrix import TILE, pieces
+from indefopt.model.matrix import TILE, Matrix, pieces
+from indefopt.model.stored import Dense
 from indefopt.solve.blocks import stopped_short
 from indefopt.solve.solution import Solution
 from indefopt.train.coefficients import Coefficients
@@ -122,7 +123,7 @@ class FittedModel:
         def chunk(rows: Index) -> Array:
             similarities: list[Any] = [None] * len(self.terms)
             for matrix, numbers, columns in sources:
-                values = matrix.take(rows, columns)
+                values = _read(matrix, rows, columns)
                 if len(columns) < width:
                     some, values = values, np.zeros((len(rows), width))
                     values[:, columns] = some
@@ -135,8 +136,8 @@ class FittedModel:
 
         # A costly similarity has work to do on each call, and threads of its own.
         threaded = all(source[0].threaded for source in sources)
-        height = max(TILE // max(width, len(self.intercept)), 32)
-        height = height if threaded else max(min(64 * height, 8192) // len(self.terms), 64)
+        height = max(4 * TILE // max(width, len(self.intercept)), 32)
+        height = height if threaded else max(min(16 * height, 8192) // len(self.terms), 64)
         height = min(height, max(MOST_SCORES // (len(self.intercept) + 1), 1))
         chunks = pieces(np.arange(first.shape[0]), height)
         parts = first.map(chunk, chunks) if threaded else list(map(chunk, chunks))
@@ -155,3 +156,13 @@ class FittedModel:
             else:
                 found.append((measure, term.layer, [number]))
         return [(*entry, np.flatnonzero(self.compared[entry[2]].any(axis=0))) for entry in found]
+
+
+def _read(matrix: Matrix, rows: Index, columns: Index) -> Array:
+    """The block at a run of rows. Whole rows of an array are not copied, and are read-only."""
+    array = matrix.array if isinstance(matrix, Dense) else None
+    if array is None or len(columns) < array.shape[1] or not array.flags.c_contiguous:
+        return matrix.take(rows, columns)
+    block = np.asarray(array[rows[0] : rows[-1] + 1], np.float64)
+    block.flags.writeable = False
+    return block
