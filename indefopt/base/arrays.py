@@ -36,13 +36,11 @@ def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
 class _Compiled(CPUDispatcher):
     """A function as Python calls it."""
 
-    is_inner = False
-
     @cached_property
     def _callee(self) -> Any:
         f = self.py_func  # Numba would take a recursive call of the same object for a cycle.
         copy = FunctionType(f.__code__, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
-        return _dispatcher(copy, no_cpython_wrapper=True, _nrt=not self.is_inner)
+        return _dispatcher(copy, no_cpython_wrapper=True, _nrt=self.targetoptions["_nrt"])
 
     @property
     def _numba_type_(self) -> Any:
@@ -85,16 +83,15 @@ def compiled(function: Function, inner: bool = False) -> Function:
     function : callable
         A function of arrays and numbers, in the subset of Python that `numba.njit` takes.
     inner : bool, default=False
-        Whether it makes no arrays. As a part of other compiled code it then compiles sooner, and
-        neither its loops nor its caller's are unrolled, which suits short or streaming ones.
+        Whether it neither makes nor returns an array. It then compiles sooner, and neither its
+        loops nor its caller's are unrolled, which suits short or streaming ones.
 
     Returns
     -------
     callable
         The compiled function. Other compiled functions may call it.
     """
-    dispatcher = _dispatcher(function)
+    dispatcher = _dispatcher(function, _nrt=not inner)
     if dispatcher is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
         dispatcher.__class__, dispatcher._cache = _Compiled, MachineCodeCache(dispatcher)
-        dispatcher.is_inner = inner
     return cast(Function, dispatcher)

@@ -41,7 +41,7 @@ class _ForPython(_Library):
     """The code of a function that Python calls."""
 
     def _optimize_final_module(self) -> None:
-        unrolled = all(getattr(callee, "unrolled", True) for callee in self._linking_libraries)
+        unrolled = all(getattr(code, "unrolled", True) for code in (self, *self._linking_libraries))
         options = binding.create_pipeline_tuning_options(speed_level=3 if unrolled else 2)
         options.loop_vectorization = True
         options.loop_unrolling = options.loop_interleaving = unrolled
@@ -74,7 +74,7 @@ class Pipeline(Compiler):
             state.library.enable_object_caching()
         else:
             state.library.apart = "range" in function.__code__.co_names  # A loop repays a call.
-            state.library.unrolled = state.flags.nrt
+        state.library.unrolled = state.flags.nrt
         (passes,) = super().define_pipelines()
         skipped = NEEDLESS if state.flags.nrt else NEEDLESS | NEEDLESS_WITHOUT_ARRAYS
         passes.passes = [entry for entry in passes.passes if entry[0].name() not in skipped]

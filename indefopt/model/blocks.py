@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -279,7 +280,7 @@ def _hinge_lps(p: Program, terms: dict[int, Any]) -> HingeLPs | Refusal:
     return HingeLPs(A, p.row_lower, p.penalty, p.cost[order], free[order], order)
 
 
-@compiled
+@partial(compiled, inner=True)
 def _copy_scaled(
     flat: Array, lines: Index, places: Index, row_starts: Index, column_starts: Index,
     u: Array, v: Array, out: Array, out_lines: Index, out_places: Index,

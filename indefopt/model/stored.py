@@ -1,6 +1,7 @@
 """Matrices whose entries, or whose factors, are in memory."""
 
 from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -133,7 +134,7 @@ def _gather(flat: Array, lines: Index, places: Index) -> Array:
     return out
 
 
-@compiled
+@partial(compiled, inner=True)
 def _copy_lines(flat: Array, lines: Index, places: Index, out: Array) -> None:
     for i in range(len(lines)):
         for j in range(len(places)):
@@ -165,7 +166,7 @@ def _add_places(flat: Array, lines: Index, places: Index, weights: Array, out: A
             out[j] += weight * flat[np.uint64(line + places[j])]
 
 
-@compiled
+@partial(compiled, inner=True)
 def _add_runs(flat: Array, starts: Index, weights: Array, total: Array) -> None:
     """Four lines at a time. Past the last one, it is read again with a weight of zero."""
     last = len(starts) - 1

@@ -1,6 +1,7 @@
 """Lazy matrices that are sums: of blocks, and of the outer products of a matrix's rows."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -154,7 +155,7 @@ def _unless_all(indices: Index, size: int) -> Index | None:
     return None if np.array_equal(indices, np.arange(size)) else indices
 
 
-@compiled
+@partial(compiled, inner=True)
 def _ascending(indices: Index) -> bool:
     for at in range(1, len(indices)):  # noqa: SIM110 (Numba has no generator expressions)
         if indices[at] < indices[at - 1]:

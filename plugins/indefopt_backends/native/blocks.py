@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from indefopt.api import Array, HingeLPs, Index, Result, Settings, compiled, report_work
-from indefopt_backends.native.lines import after
+from indefopt.api import Array, HingeLPs, Index, Result, Settings, report_work
+from indefopt_backends.native.lines import after, inner
 from indefopt_backends.native.pivots import UNFINISHED, pivot, scratch
 
 PERTURBATION = 4e-8  # Raising each right-hand side by up to this share breaks ties.
@@ -35,7 +35,7 @@ def pivot_blocks(lps: HingeLPs, settings: Settings, start: Result | None) -> Res
     return Result(status, x, u, state=(A.flat, tight, basic, H))  # type: ignore[arg-type]
 
 
-@compiled
+@inner
 def _remove_noise(
     entries: Array, lines: Index, row_starts: Index, column_starts: Index, n_blocks: int,
     inverses: Array, all_tight: Array, all_basic: Array, all_noise: Array, all_x: Array,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from indefopt.api import Array, Index, compiled
+from indefopt.api import Array, Index
 from indefopt_backends.native.basis import (
     ABOVE,
     BELOW,
@@ -59,7 +59,7 @@ def scratch(w: int, n: int, k: int, single: bool = False) -> tuple[Array, Array,
     )
 
 
-@compiled
+@inner
 def pivot(
     entries: Array, lines: Index, row_starts: Index, column_starts: Index, first: int,
     rhs: Array, penalty: Array, cost: Array, below: Array, tight: Array, basic: Array,
