@@ -9,6 +9,8 @@ from indefopt.gram.spectrum import Spectrum
 
 #: The ridges that `best` tries, in units of the mean eigenvalue of the centred kernel.
 RIDGES = np.logspace(-4, 2, 13)
+#: With over twice as many targets, the ridge is chosen on this many random sums of them.
+SKETCH = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,20 +128,26 @@ class RidgePath:
     def best(self, Y: Array, groups: Index | None = None) -> RidgeFit:
         """The fit at the ridge, among RIDGES, whose held-out scores have the least squared error.
 
-        The parameters are those of `held_out`.
+        The parameters are those of `held_out`. With over 32 targets, that error is estimated.
         """
+        if Y.shape[1] <= 2 * SKETCH:
+            ridge, held_out = self._least_error(Y, groups)
+        else:  # Scores are linear in the targets, and random signs keep squared errors on average.
+            signs = np.random.default_rng(0).choice([-1.0, 1.0], (Y.shape[1], SKETCH))
+            ridge, _ = self._least_error(Y @ signs, groups)
+            (held_out,) = self.held_out(Y, np.array([ridge]), groups)
+        return RidgeFit(ridge, held_out, *self._rule(Y, ridge))
+
+    def _least_error(self, Y: Array, groups: Index | None) -> tuple[float, Array]:
+        """The best ridge, and its held-out scores."""
         ridges, least = RIDGES * self.unit, np.inf
         step = max(1, 2**23 // Y.size)  # This bounds the memory of the scores.
         for some in np.split(ridges, range(step, len(ridges), step)):
             scores = self.held_out(Y, some, groups)
             errors = np.square(scores - Y).sum(axis=2) @ self._s**2
-            if errors.min() <= least:
-                least, ridge, held_out = (
-                    errors.min(),
-                    some[errors.argmin()],
-                    scores[errors.argmin()],
-                )
-        return RidgeFit(float(ridge), held_out.copy(), *self._rule(Y, ridge))
+            if errors[at := errors.argmin()] <= least:
+                least, ridge, held_out = errors[at], some[at], scores[at]
+        return float(ridge), held_out.copy()
 
     def _rule(self, Y: Array, ridge: float) -> tuple[Array, Array]:
         U, s, g = self._U, self._s, self._g

@@ -99,8 +99,11 @@ def stack(
         for made in thread_map(learn, [(at, _ready(fold.kernel(*c), width)) for at, c in some]):
             learners += made
     mean, root = np.average(Y, 0, weight), np.sqrt(weight)[:, None]
-    Z = np.array([(root * (learner.fit.held_out - mean)).ravel() for learner in learners])
-    weights, solution = _weights(Z, (root * (Y - mean)).ravel(), len(Y), EVENING * variants, plan)
+    Z = np.array([learner.fit.held_out for learner in learners])
+    Z -= mean
+    Z *= root
+    Z, y = Z.reshape(len(Z), -1), (root * (Y - mean)).ravel()
+    weights, solution = _weights(Z, y, len(Y), EVENING * variants, plan)
     return Stack(learners, weights, mean, solution)
 
 
@@ -132,7 +135,7 @@ def _weights(Z: Array, y: Array, n: int, evening: float, plan: Plan) -> tuple[Ar
     that do no better than chance could get the weight 0.
     """
     total = float(y @ y)
-    if total < 1e-24 * np.square(Z).sum() or not total:  # The targets are constant.
+    if total < 1e-24 * np.vdot(Z, Z) or not total:  # The targets are constant.
         Z, y, total = np.eye(len(Z)), np.eye(len(Z))[0], 1.0
     products, agreement = Z @ Z.T / total, Z @ y / total
     errors = 1 - 2 * agreement + products.diagonal()
