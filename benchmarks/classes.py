@@ -87,6 +87,7 @@ def release() -> None:
 LIMIT = """
 import os, resource, time
 from benchmarks.classes import *
+from indefopt import IndefiniteSVCCV
 X, y = clouds(1000, 5)
 began, model = time.perf_counter(), {model}
 fitted = model.fit(X, y) and time.perf_counter()
@@ -102,10 +103,16 @@ print(
 
 def limit() -> None:
     print("\n## 1,000 classes of 5 samples, each in a process of its own\n")
-    models = ("SpectrumSVC(similarity='rbf')", "SpectrumSVC(similarity='sigmoid')")
-    for model in (*models, "OneNormSVC(similarity='sigmoid')"):
+    for model in (
+        "SpectrumSVC(similarity='rbf')",
+        "SpectrumSVC(similarity='sigmoid')",
+        "OneNormSVC(similarity='sigmoid')",
+        "SpectrumSVC(similarity='rbf', probability=True)",
+        "IndefiniteSVCCV(similarity='auto')",
+        "IndefiniteSVCCV(similarity='sigmoid')",
+    ):
         with TemporaryDirectory() as folder:
-            print(f"{model:44}{_run(LIMIT.format(model=model, folder=folder))}", flush=True)
+            print(f"{model:50}{_run(LIMIT.format(model=model, folder=folder))}", flush=True)
 
 
 SCRIPT = """

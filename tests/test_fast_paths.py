@@ -10,13 +10,23 @@ from hypothesis import strategies as st
 from indefopt_backends.native import Native
 from problems import blobs
 
-from indefopt import IKFD, KreinSVC, SpectrumSVC, SpectrumSVR
-from indefopt.api import Dense, Model, Settings, certify, compiled, quadratic
+from indefopt import (
+    IKFD,
+    IndefiniteSVCCV,
+    InputError,
+    KreinSVC,
+    SpectrumSVC,
+    SpectrumSVR,
+    cross_validate,
+)
+from indefopt.api import Dense, Gram, Model, RidgePath, Settings, certify, compiled, quadratic
 from indefopt.base.lapack import tridiagonal_eigenpairs
 from indefopt.base.startup import starting_up
 from indefopt.data.computed import Computed
+from indefopt.gram.ridge import RIDGES
 from indefopt.model.program import is_psd
 from indefopt.similarities import RBF, tables
+from indefopt.train.model import FittedModel
 
 
 @settings(max_examples=30)
@@ -128,3 +138,52 @@ def test_a_matrix_that_is_read_in_place_gives_the_plain_product(layout):
     expected = new @ model.dual_coef_[0] + model.intercept_[0]
     np.testing.assert_allclose(model.decision_function(new), expected, atol=1e-9)
     assert new.flags.writeable and np.array_equal(new, layout(S))
+
+
+@pytest.mark.parametrize("scoring", [None, "balanced_accuracy", "neg_log_loss"])
+def test_samples_that_are_scored_in_pieces_give_the_same_figures(scoring, monkeypatch):
+    X, y = blobs(90, 6)
+
+    def figures():
+        search = IndefiniteSVCCV(
+            ["flip"], {"C": [0.1, 10]}, 3, scoring, similarity="sigmoid", probability=True
+        )
+        result = cross_validate(search, X, y, cv=2, refit=True)
+        found = search.cv_results_["mean_test_score"], search.predict_proba(X), result.scores
+        return np.concatenate([*found, list(result.metrics.values())], axis=None)
+
+    whole = figures()
+    monkeypatch.setattr("indefopt.train.model.MOST_SCORES", 70)
+    np.testing.assert_allclose(figures(), whole, atol=1e-7)
+
+
+def test_a_search_with_probabilities_never_holds_the_scores_of_all_pairs(monkeypatch):
+    X, y = blobs(600, 60)
+    search = IndefiniteSVCCV(["flip"], {"C": [1]}, 2, similarity="rbf", probability=True)
+    sizes, scores_of = [], FittedModel.held_out
+
+    def recorded(*arguments):
+        sizes.append((scores := scores_of(*arguments)).size)
+        return scores
+
+    monkeypatch.setattr("indefopt.train.model.MOST_SCORES", 50_000)
+    monkeypatch.setattr(FittedModel, "held_out", recorded)
+    cross_validate(search, X, y, cv=2, refit=True)
+    assert 0 < max(sizes) <= 50_000
+
+
+def test_a_fold_that_holds_nothing_out_is_refused():
+    (X, y), every = blobs(40, 2), np.arange(40)
+    with pytest.raises(InputError, match="holds out no sample"):
+        cross_validate(KreinSVC(similarity="rbf"), X, y, cv=[(every, every[:0])])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_ridge_of_many_targets_is_about_the_best(seed):
+    X, y = blobs(300, 50, seed=seed)
+    spectrum, Y = Gram(Dense(RBF(0.2)(X))).spectrum(), 2.0 * np.eye(50)[y] - 1
+    path = RidgePath(spectrum, spectrum.multipliers("flip"), np.ones(300))
+    ridges, fit = RIDGES * path.unit, path.best(Y)
+    every = path.held_out(Y, ridges)
+    np.testing.assert_allclose(fit.held_out, every[list(ridges).index(fit.ridge)], atol=1e-9)
+    assert np.square(fit.held_out - Y).sum() <= 1.01 * np.square(every - Y).sum(axis=(1, 2)).min()

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from indefopt.base.arrays import Array, Index
+from indefopt.base.arrays import Index
 from indefopt.base.errors import InputError
 from indefopt.data.fold import Fold
 from indefopt.learn.base import Learn
-from indefopt.learn.probability import calibrated
+from indefopt.learn.probability import Evidence, calibrated
 from indefopt.train.model import FittedModel
 from indefopt.train.parallel import over_folds
 from indefopt.train.splits import make_splits
@@ -21,20 +21,21 @@ def with_probabilities(
     """`model`, calibrated on the held-out scores of what `learn` makes of five parts of `fold`."""
     targets, decoder = trainer.targets, model.decoder
 
-    def held_out(timed: Trainer, inner: Fold, held: Index) -> Array:
+    def held_out(timed: Trainer, inner: Fold, held: Index) -> list[Evidence]:
         part = learn(timed, inner)
-        return part.held_out(inner, held) - part.decoder.shift
+        return [
+            Evidence.of(decoder, scores - part.decoder.shift, targets.labels(rows))
+            for rows, scores in part.held_out_in_pieces(inner, held)
+        ]
 
     splits = make_splits(5, targets, fold.rows, trainer.seed)
     splits = [s for s in splits if len(np.unique(targets.y[s[0]])) == len(decoder.classes)]
     try:
-        scores = over_folds(trainer, splits, held_out)
+        by_fold = over_folds(trainer, splits, held_out)
     except InputError as error:
         context = "Probabilities are calibrated on folds, and in one: "
         raise InputError(context, *error.args) from error
-    rows = np.concatenate([fold.rows[:0], *(held for _, held in splits)])
-    stacked = np.vstack([np.empty((0, len(model.intercept))), *scores])
-    decoder = calibrated(decoder, stacked, targets.labels(rows))
+    decoder = calibrated(decoder, [piece for pieces in by_fold for piece in pieces])
     slopes = np.asarray(decoder.slopes)
     if np.ptp(targets.weights(fold.rows) / targets.sample_weight[fold.rows]) > 1e-9:
         # Class weights move the decision away from even odds on purpose, as a shift does.

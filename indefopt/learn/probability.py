@@ -1,6 +1,8 @@
 """Class probabilities that keep the order of the scores."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_expit, softmax
@@ -12,11 +14,26 @@ from indefopt.learn.classes import ClassDecoder
 SLOPES = (0.01, 100)  # The range of a sigmoid's slope, for scores with a standard deviation of 1.
 
 
-def calibrated(decoder: ClassDecoder, scores: Array, labels: Array) -> ClassDecoder:
-    """`decoder` with Platt's sigmoid for each task, from the held-out scores of these labels."""
-    sides = decoder.sides(labels)
-    rows, tasks = sides.nonzero()
-    slopes, offsets = _platt(scores[rows, tasks], sides[rows, tasks] > 0, tasks, scores.shape[1])
+class Evidence(NamedTuple):
+    """Held-out scores, each with its side and its task, in just the tasks of a sample's class."""
+
+    scores: Array
+    positive: Array
+    tasks: Index
+
+    @classmethod
+    def of(cls, decoder: ClassDecoder, scores: Array, labels: Array) -> "Evidence":
+        """From the (n, n_tasks) scores of samples with these labels."""
+        sides = decoder.sides(labels)
+        rows, tasks = sides.nonzero()
+        return cls(scores[rows, tasks], sides[rows, tasks] > 0, tasks)
+
+
+def calibrated(decoder: ClassDecoder, evidence: Sequence[Evidence]) -> ClassDecoder:
+    """`decoder` with Platt's sigmoid for each task. With no evidence, its slope is 1."""
+    nothing = Evidence(np.empty(0), np.empty(0, bool), np.empty(0, np.intp))
+    scores, positive, tasks = map(np.concatenate, zip(nothing, *evidence))
+    slopes, offsets = _platt(scores, positive, tasks, len(decoder.codes))
     return replace(decoder, slopes=np.array([slopes, slopes]), offsets=offsets)
 
 

@@ -1,7 +1,8 @@
 """Predictions for held-out samples, and their score."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from inspect import signature
 from typing import Any, Self
 
@@ -10,8 +11,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from indefopt.base.arrays import Array, Index
 from indefopt.base.errors import InputError, Setting
+from indefopt.data.fold import Fold
 from indefopt.learn.classes import Classes
-from indefopt.learn.probability import calibrated, probabilities
+from indefopt.learn.probability import Evidence, calibrated, probabilities
+from indefopt.train.model import FittedModel
 from indefopt.train.targets import Targets
 
 _SPELLINGS = {"auc": "roc_auc", "rmse": "neg_root_mean_squared_error"}
@@ -45,41 +48,59 @@ class Predictions:
         return cls(truth, predicted, decided, classes=classes)
 
     @classmethod
-    def joined(cls, parts: Sequence[Self], order: Index) -> Self:
+    def joined(cls, parts: Sequence[Self], order: Index | slice = slice(None)) -> Self:
         """The samples of all parts, in this order."""
         columns = zip(*((p.truth, p.predicted, p.scores, p.probabilities) for p in parts))
         arrays: Any = [None if c[0] is None else np.concatenate(c)[order] for c in columns]
         return replace(cls(*arrays), classes=parts[0].classes)
 
-    def with_probabilities(self, values: Array, their_classes: Array) -> Self:
+    def with_probabilities(self, decoder: Any, scores: Array) -> Self:
+        """These predictions, with what a calibrated decoder makes of their tasks' scores."""
         assert self.classes is not None
-        return replace(self, probabilities=values @ (their_classes[:, None] == self.classes))
+        values = probabilities(decoder, scores)
+        return replace(self, probabilities=values @ (decoder.classes[:, None] == self.classes))
+
+
+def score_on(
+    model: FittedModel, fold: Fold, held: Index, targets: Targets, scoring: Any = None
+) -> tuple[float, float]:
+    """The `held_out_score` on the rows `held` of a model that was trained on `fold`."""
+    pieces = partial(model.held_out_in_pieces, fold, held)
+    return held_out_score(model.decoder, pieces, targets, scoring)
 
 
 def held_out_score(
-    decoder: Any, scores: Array, targets: Targets, held: Index, scoring: Any = None
-) -> tuple[float, float]:
-    """A candidate's score on the rows `held`, given its tasks' scores, and a tie-breaker.
+    decoder: Any, pieces: Callable[[], Iterable[tuple[Index, Array]]], targets: Targets,
+    scoring: Any = None,
+) -> tuple[float, float]:  # fmt: skip
+    """A candidate's score and a tie-breaker. `pieces` gives held-out rows and their tasks' scores.
 
     Samples count by `sample_weight`. Class weights are for training alone.
     """
+    is_classes, platt = isinstance(targets, Classes), None
+    if is_classes and scoring is not None and _asks_for(scoring) in (None, "predict_proba"):
+        # Calibration on the same samples flatters all candidates alike.
+        evidence = [Evidence.of(decoder, scores, targets.labels(at)) for at, scores in pieces()]
+        platt = calibrated(decoder, evidence)
+    columns, made = [], []
+    for at, scores in pieces():
+        margins = decoder.margins(scores, targets.labels(at)) if is_classes else scores[:, 0]
+        columns.append((at, decoder.predict(scores), margins))
+        if scoring is not None:
+            some = Predictions.of(decoder, scores, targets, at)
+            made.append(some.with_probabilities(platt, scores) if platt else some)
+    held, predicted, margins = map(np.concatenate, zip(*columns))
     weight, truth = targets.sample_weight[held], targets.labels(held)
-    if isinstance(targets, Classes):
-        usual = weight @ (decoder.predict(scores) == truth) / weight.sum()
-        margins = decoder.margins(scores, truth)
+    if is_classes:
+        usual = weight @ (predicted == truth) / weight.sum()
         margins = margins[np.isfinite(margins)] if np.isfinite(margins).any() else np.zeros(1)
         tie_break = margins.mean() / (margins.std() + 0.1 * np.abs(margins).mean() or 1)
     else:
-        tie_break = -np.average((scores[:, 0] - truth) ** 2, weights=weight)
+        tie_break = -np.average((predicted - truth) ** 2, weights=weight)
         variance = np.average((truth - np.average(truth, weights=weight)) ** 2, weights=weight)
         usual = 1 + tie_break / (variance if np.ptp(truth) else targets.y[targets.kept].var() or 1)
     if scoring is not None:
-        made = Predictions.of(decoder, scores, targets, held)
-        if made.classes is not None and _asks_for(scoring) in (None, "predict_proba"):
-            # Calibration on the same samples flatters all candidates alike.
-            values = probabilities(calibrated(decoder, scores, truth), scores)
-            made = made.with_probabilities(values, decoder.classes)
-        usual = scored(scoring, made, weight)
+        usual = scored(scoring, Predictions.joined(made), weight)
     return float(usual), float(tie_break)
 
 

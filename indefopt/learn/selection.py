@@ -30,7 +30,7 @@ from indefopt.learn.default import (
 from indefopt.learn.docstrings import documented
 from indefopt.learn.methods import AnyMethod, IndefiniteSVC, IndefiniteSVR, has_numbers, make_method
 from indefopt.learn.regressor import Regressor
-from indefopt.learn.scoring import held_out_score
+from indefopt.learn.scoring import held_out_score, score_on
 from indefopt.train.model import FittedModel
 from indefopt.train.parallel import over_folds
 from indefopt.train.splits import make_splits
@@ -96,12 +96,13 @@ class Search(Estimator):
         def learn(timed: Trainer, part: Fold) -> FittedModel:
             model, scores = train_auto(timed, part)
             if part is fold:
-                scored, rows = model, fold.rows
                 if scores is None:
-                    train, rows = make_splits(self.cv, timed.targets, rows, timed.seed)[0]
-                    scored = train_auto(timed, inner := timed.fold(train))[0]
-                    scores = scored.held_out(inner, rows)
-                score, _ = held_out_score(scored.decoder, scores, timed.targets, rows)
+                    train, held = make_splits(self.cv, timed.targets, fold.rows, timed.seed)[0]
+                    other = train_auto(timed, inner := timed.fold(train))[0]
+                    score, _ = score_on(other, inner, held, timed.targets)
+                else:
+                    pieces = [(fold.rows, scores)]
+                    score, _ = held_out_score(model.decoder, lambda: pieces, timed.targets)
                 self._record([{"formulation": "auto"}], np.array([[score]]), 0)
             return model
 
@@ -323,10 +324,7 @@ def _scores_on_fold(
     for similarity in similarities:
         for outcome in _outcomes(trainer, fold, similarity, paths):
             if isinstance(outcome, FittedModel):
-                tasks = outcome.held_out(fold, held)
-                scores.append(
-                    held_out_score(outcome.decoder, tasks, trainer.targets, held, scoring)
-                )
+                scores.append(score_on(outcome, fold, held, trainer.targets, scoring))
             else:
                 scores.append((np.nan, np.nan))
                 errors.append(outcome.with_traceback(None))

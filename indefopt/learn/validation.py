@@ -16,7 +16,6 @@ from indefopt.learn.base import Estimator
 from indefopt.learn.calibration import with_probabilities
 from indefopt.learn.metrics import auc_of, baseline_of, confusion_of, metrics_of
 from indefopt.learn.permutation import permuted_targets
-from indefopt.learn.probability import probabilities
 from indefopt.learn.scoring import Predictions, needs_probabilities, scored, scorer_name
 from indefopt.train.parallel import over_folds
 from indefopt.train.splits import make_splits
@@ -173,14 +172,13 @@ def _predict(
         targets = replace(trainer.targets, y=y)
         own = replace(trainer, targets=targets).with_share(1 / (len(shuffles) + 1 - number))
         model = estimator.train(own, fold)
-        scores, is_late = model.held_out(fold, held), is_late or model.ran_out_of_time
-        made = Predictions.of(
-            model.decoder, scores, targets, held, scoring is not None or not number
-        )
-        if calibrate:
-            decoder = with_probabilities(model, estimator.train, own, fold).decoder
-            made = made.with_probabilities(probabilities(decoder, scores), decoder.classes)
-        runs.append(made)
+        platt = with_probabilities(model, estimator.train, own, fold).decoder if calibrate else None
+        made, decide = [], scoring is not None or not number
+        for rows, scores in model.held_out_in_pieces(fold, held):
+            some = Predictions.of(model.decoder, scores, targets, rows, decide)
+            made.append(some.with_probabilities(platt, scores) if platt else some)
+        runs.append(Predictions.joined(made))
+        is_late |= model.ran_out_of_time
     return runs, is_late
 
 

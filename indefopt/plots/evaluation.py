@@ -15,7 +15,7 @@ from indefopt.data.fold import Fold
 from indefopt.learn.base import Estimator
 from indefopt.learn.default import with_params
 from indefopt.learn.methods import OneMethod
-from indefopt.learn.scoring import held_out_score
+from indefopt.learn.scoring import score_on
 from indefopt.learn.validation import Validation
 from indefopt.plots.figures import axes, figure_of, name_legend, new_figure
 from indefopt.train.budget import Budgeted
@@ -172,7 +172,7 @@ def _errors_along(path: list[Any], trainer: Trainer, fold: Fold, held: Index) ->
 
 
 def _score(model: FittedModel, trainer: Trainer, fold: Fold, held: Index) -> float:
-    return held_out_score(model.decoder, model.held_out(fold, held), trainer.targets, held)[0]
+    return score_on(model, fold, held, trainer.targets)[0]
 
 
 def _draw_band(ax: "Axes", x: Any, mean: Array, deviation: Array) -> None:

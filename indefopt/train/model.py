@@ -1,6 +1,6 @@
 """The one fitted form: scores = the sum over terms of S(x, support) @ coef.T, plus an intercept."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import add
@@ -103,6 +103,15 @@ class FittedModel:
         """The scores of other rows of the data, for a model that was trained on `fold`."""
         return self.scores(fold.raw_values(rows, self.support))
 
+    def held_out_in_pieces(self, fold: Fold, rows: Index) -> Iterator[tuple[Index, Array]]:
+        """Some of the rows at a time, with their `held_out` scores: all may not fit in memory."""
+        for some in pieces(rows, self._most_rows):
+            yield some, self.held_out(fold, some)
+
+    @property
+    def _most_rows(self) -> int:
+        return max(MOST_SCORES // (len(self.intercept) + 1), 1)
+
     def apply(self, raw: RawValues, linear: Callable[[Term, Array], Array]) -> Array:
         """The sum over the terms of `linear(term, similarities)`."""
         return self.map_similarities(
@@ -138,8 +147,7 @@ class FittedModel:
         threaded = all(source[0].threaded for source in sources)
         height = max(4 * TILE // max(width, len(self.intercept)), 32)
         height = height if threaded else max(min(16 * height, 8192) // len(self.terms), 64)
-        height = min(height, max(MOST_SCORES // (len(self.intercept) + 1), 1))
-        chunks = pieces(np.arange(first.shape[0]), height)
+        chunks = pieces(np.arange(first.shape[0]), min(height, self._most_rows))
         parts = first.map(chunk, chunks) if threaded else list(map(chunk, chunks))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 

@@ -50,6 +50,8 @@ def _given_splits(cv: Any, targets: Targets, rows: Index) -> list[tuple[Index, I
         ) from error
     if not parts:
         raise InputError("cv gives no folds. Pass a number, or a list rather than a generator.")
+    if not all(len(held) for _, held in parts):
+        raise InputError("A fold of cv holds out no sample that has a weight. Leave that fold out.")
     return parts
 
 
