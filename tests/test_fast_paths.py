@@ -157,6 +157,15 @@ def test_samples_that_are_scored_in_pieces_give_the_same_figures(scoring, monkey
     np.testing.assert_allclose(figures(), whole, atol=1e-7)
 
 
+def test_a_class_that_training_lacks_has_one_score_in_all_pieces(monkeypatch):
+    (X, y), every = blobs(90, 5), np.arange(90)
+    held = (y == 0) | (every < 30)
+    monkeypatch.setattr("indefopt.train.model.MOST_SCORES", 70)
+    result = cross_validate(KreinSVC(similarity="rbf"), X, y, cv=[(every[~held], every[held])])
+    assert np.ptp(result.scores[:, 0]) == 0
+    assert -np.inf < result.scores[0, 0] < result.scores[:, 1:].min()
+
+
 def test_a_search_with_probabilities_never_holds_the_scores_of_all_pairs(monkeypatch):
     X, y = blobs(600, 60)
     search = IndefiniteSVCCV(["flip"], {"C": [1]}, 2, similarity="rbf", probability=True)

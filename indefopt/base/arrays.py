@@ -83,8 +83,8 @@ def compiled(function: Function, inner: bool = False) -> Function:
     function : callable
         A function of arrays and numbers, in the subset of Python that `numba.njit` takes.
     inner : bool, default=False
-        Whether it neither makes nor returns an array. It then compiles sooner, and neither its
-        loops nor its caller's are unrolled, which suits short or streaming ones.
+        Whether it makes no array, returns none, and assigns none to a slice. It then compiles
+        sooner. Its loops and its caller's are not unrolled, which suits short or streaming ones.
 
     Returns
     -------

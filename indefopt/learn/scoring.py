@@ -35,7 +35,7 @@ class Predictions:
     def of(
         cls, decoder: Any, scores: Array, targets: Targets, held: Index, decide: bool = True
     ) -> Self:
-        """From the tasks' scores for the rows `held`. A class that training lacked comes last."""
+        """From the tasks' scores for the rows `held`. A class that training lacked scores -inf."""
         truth, predicted = targets.labels(held), decoder.predict(scores)
         if not isinstance(targets, Classes):
             return cls(truth, predicted, predicted)
@@ -43,15 +43,17 @@ class Predictions:
         decided = decoder.decide(scores) if decide else None
         if decided is not None and len(decoder.classes) < len(classes):
             known = np.column_stack([-decided, decided]) if decided.ndim == 1 else decided
-            decided = np.full((len(held), len(classes)), known.min() - 1)
+            decided = np.full((len(held), len(classes)), -np.inf)
             decided[:, classes.searchsorted(decoder.classes)] = known
         return cls(truth, predicted, decided, classes=classes)
 
     @classmethod
     def joined(cls, parts: Sequence[Self], order: Index | slice = slice(None)) -> Self:
-        """The samples of all parts, in this order."""
+        """The samples of all parts, in this order. One finite score takes the place of -inf."""
         columns = zip(*((p.truth, p.predicted, p.scores, p.probabilities) for p in parts))
         arrays: Any = [None if c[0] is None else np.concatenate(c)[order] for c in columns]
+        if arrays[2] is not None and (lacking := arrays[2] == -np.inf).any():
+            arrays[2][lacking] = arrays[2][~lacking].min() - 1
         return replace(cls(*arrays), classes=parts[0].classes)
 
     def with_probabilities(self, decoder: Any, scores: Array) -> Self:
