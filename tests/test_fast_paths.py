@@ -189,9 +189,9 @@ def test_a_fold_that_holds_nothing_out_is_refused():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_ridge_of_many_targets_is_about_the_best(seed):
-    X, y = blobs(300, 50, seed=seed)
-    spectrum, Y = Gram(Dense(RBF(0.2)(X))).spectrum(), 2.0 * np.eye(50)[y] - 1
-    path = RidgePath(spectrum, spectrum.multipliers("flip"), np.ones(300))
+    X, y = blobs(450, 150, seed=seed)
+    spectrum, Y = Gram(Dense(RBF(0.2)(X))).spectrum(), 2.0 * np.eye(150)[y] - 1
+    path = RidgePath(spectrum, spectrum.multipliers("flip"), np.ones(450))
     ridges, fit = RIDGES * path.unit, path.best(Y)
     every = path.held_out(Y, ridges)
     np.testing.assert_allclose(fit.held_out, every[list(ridges).index(fit.ridge)], atol=1e-9)

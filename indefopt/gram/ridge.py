@@ -10,7 +10,7 @@ from indefopt.gram.spectrum import Spectrum
 #: The ridges that `best` tries, in units of the mean eigenvalue of the centred kernel.
 RIDGES = np.logspace(-4, 2, 13)
 #: With over twice as many targets, the ridge is chosen on this many random sums of them.
-SKETCH = 16
+SKETCH = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +128,7 @@ class RidgePath:
     def best(self, Y: Array, groups: Index | None = None) -> RidgeFit:
         """The fit at the ridge, among RIDGES, whose held-out scores have the least squared error.
 
-        The parameters are those of `held_out`. With over 32 targets, that error is estimated.
+        The parameters are those of `held_out`. With over 128 targets, that error is estimated.
         """
         if Y.shape[1] <= 2 * SKETCH:
             ridge, held_out = self._least_error(Y, groups)
