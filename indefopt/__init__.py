@@ -62,7 +62,9 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("indefopt")
     if name not in _HOMES:
         raise AttributeError(f"module 'indefopt' has no attribute {name!r}")
-    return getattr(starting_up(import_module, f"indefopt.{_HOMES[name]}"), name)
+    # It is kept, since starting up at every use would keep garbage from being collected.
+    globals()[name] = getattr(starting_up(import_module, f"indefopt.{_HOMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from indefopt_backends.native import Native
 from problems import blobs
 
+import indefopt
 from indefopt import (
     IKFD,
     IndefiniteSVCCV,
@@ -93,6 +94,12 @@ def test_starting_up_leaves_garbage_collection_as_it_was(collects):
         assert gc.isenabled() == collects and gc.get_freeze_count() == frozen
     finally:
         gc.enable()
+
+
+def test_a_public_name_starts_up_only_once(monkeypatch):
+    first = indefopt.KreinSVC
+    monkeypatch.setattr(indefopt, "starting_up", None)
+    assert indefopt.KreinSVC is first
 
 
 @compiled
