@@ -122,8 +122,7 @@ def test_so_it_does_under_generation(backend):
         with effort.recording() as recorded:
             for seed in range(3):  # The rounds of one fit take too chancy a path to compare.
                 X, y = make_moons(500, noise=0.3, random_state=seed)
-                gap = model.fit(X, y).solutions_[0].gap
-                assert gap <= tol and (gap > 1e-6 or tol == 1e-6)
+                assert tol / 1e4 < model.fit(X, y).solutions_[0].gap <= tol
         iterations.append(sum(call.iterations for call in recorded.calls))
     assert iterations[0] < iterations[1]
 
