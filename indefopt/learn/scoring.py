@@ -33,9 +33,13 @@ class Predictions:
 
     @classmethod
     def of(
-        cls, decoder: Any, scores: Array, targets: Targets, held: Index, decide: bool = True
-    ) -> Self:
-        """From the tasks' scores for the rows `held`. A class that training lacked scores -inf."""
+        cls, decoder: Any, scores: Array, targets: Targets, held: Index,
+        platt: Any = None, decide: bool = True,
+    ) -> Self:  # fmt: skip
+        """From the tasks' scores for the rows `held`. A class that training lacked scores -inf.
+
+        `platt` is a calibrated decoder, if probabilities are wanted.
+        """
         truth, predicted = targets.labels(held), decoder.predict(scores)
         if not isinstance(targets, Classes):
             return cls(truth, predicted, predicted)
@@ -45,7 +49,10 @@ class Predictions:
             known = np.column_stack([-decided, decided]) if decided.ndim == 1 else decided
             decided = np.full((len(held), len(classes)), -np.inf)
             decided[:, classes.searchsorted(decoder.classes)] = known
-        return cls(truth, predicted, decided, classes=classes)
+        if platt is None:
+            return cls(truth, predicted, decided, classes=classes)
+        chances = probabilities(platt, scores) @ (platt.classes[:, None] == classes)
+        return cls(truth, predicted, decided, chances, classes)
 
     @classmethod
     def joined(cls, parts: Sequence[Self], order: Index | slice = slice(None)) -> Self:
@@ -55,12 +62,6 @@ class Predictions:
         if arrays[2] is not None and (lacking := arrays[2] == -np.inf).any():
             arrays[2][lacking] = arrays[2][~lacking].min() - 1
         return replace(cls(*arrays), classes=parts[0].classes)
-
-    def with_probabilities(self, decoder: Any, scores: Array) -> Self:
-        """These predictions, with what a calibrated decoder makes of their tasks' scores."""
-        assert self.classes is not None
-        values = probabilities(decoder, scores)
-        return replace(self, probabilities=values @ (decoder.classes[:, None] == self.classes))
 
 
 def score_on(
@@ -84,17 +85,17 @@ def held_out_score(
         # Calibration on the same samples flatters all candidates alike.
         evidence = [Evidence.of(decoder, scores, targets.labels(at)) for at, scores in pieces()]
         platt = calibrated(decoder, evidence)
-    columns, made = [], []
+    columns, least, made = [], [], []
     for at, scores in pieces():
-        margins = decoder.margins(scores, targets.labels(at)) if is_classes else scores[:, 0]
-        columns.append((at, decoder.predict(scores), margins))
+        columns.append((at, decoder.predict(scores)))
+        if is_classes:
+            least.append(decoder.margins(scores, targets.labels(at)))
         if scoring is not None:
-            some = Predictions.of(decoder, scores, targets, at)
-            made.append(some.with_probabilities(platt, scores) if platt else some)
-    held, predicted, margins = map(np.concatenate, zip(*columns))
+            made.append(Predictions.of(decoder, scores, targets, at, platt))
+    held, predicted = map(np.concatenate, zip(*columns))
     weight, truth = targets.sample_weight[held], targets.labels(held)
     if is_classes:
-        usual = weight @ (predicted == truth) / weight.sum()
+        usual, margins = weight @ (predicted == truth) / weight.sum(), np.concatenate(least)
         margins = margins[np.isfinite(margins)] if np.isfinite(margins).any() else np.zeros(1)
         tie_break = margins.mean() / (margins.std() + 0.1 * np.abs(margins).mean() or 1)
     else:

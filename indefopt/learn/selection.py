@@ -151,8 +151,9 @@ class Search(Estimator):
         best = int(np.lexsort((-np.nan_to_num(tie_breaks.mean(axis=1)), -means.round(12)))[0])
         if by_default and (peak := _at_peak(candidates, means, candidates[best])):
             work = partial(_scores_on_fold, [peak.similarity], [[({}, peak.formulation)]], None)
-            ((((score, _),), failed),) = over_folds(trainer.with_share(1 / 2), splits, work)
+            found, failed = over_folds(trainer.with_share(1 / 2), splits, work)[0]
             if not failed:
+                score, _ = found[0]
                 return [*candidates, peak], np.vstack([scores, score]), len(candidates), errors
         return candidates, scores, best, errors
 

@@ -175,8 +175,7 @@ def _predict(
         platt = with_probabilities(model, estimator.train, own, fold).decoder if calibrate else None
         made, decide = [], scoring is not None or not number
         for rows, scores in model.held_out_in_pieces(fold, held):
-            some = Predictions.of(model.decoder, scores, targets, rows, decide)
-            made.append(some.with_probabilities(platt, scores) if platt else some)
+            made.append(Predictions.of(model.decoder, scores, targets, rows, platt, decide))
         runs.append(Predictions.joined(made))
         is_late |= model.ran_out_of_time
     return runs, is_late

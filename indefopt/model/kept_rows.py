@@ -3,7 +3,7 @@
 import numpy as np
 
 from indefopt.base.arrays import Array, Index
-from indefopt.model.matrix import Matrix
+from indefopt.model.matrix import Matrix, pieces
 from indefopt.model.prices import Running
 from indefopt.model.stored import Dense
 
@@ -52,8 +52,7 @@ class KeptRows:
             first = self._slots[rows[0]]
             self._store[first : first + len(rows)] = self.K.take(rows, every)
 
-        height = max(8, 2**19 // len(change))
-        self.K.map(fill, [new[at : at + height] for at in range(0, len(new), height)])
+        self.K.map(fill, pieces(new, max(8, 2**19 // len(change))))
         kept, weights = self._slots >= 0, np.zeros(len(self._store))
         weights[self._slots[kept]] = change[kept]
         return self._stored.tdot(weights) + self.K.tdot(np.where(kept, 0, change))

@@ -118,7 +118,6 @@ def _described(model: "FittedModel", similarities: list[Array], columns: Index, 
     values = np.empty((len(similarities[0]), len(similarities) + len(columns)))
     terms, at = np.divmod(columns, max(len(model.support), 1))
     for term, (S, compared) in enumerate(zip(similarities, model.compared)):
-        shown = seen if compared.all() else seen & compared
-        values[:, term] = np.where(shown, S, -np.inf).max(axis=1, initial=-np.inf)
+        values[:, term] = np.where(seen & compared, S, -np.inf).max(axis=1, initial=-np.inf)
         values[:, len(similarities) + np.flatnonzero(terms == term)] = S[:, at[terms == term]]
     return values

@@ -66,8 +66,9 @@ class Hessian(Interaction):
             for j in moved:
                 self._steps[j], self._dc[j] = steps[j], p.rows[j].tdot(p.tasks[j].y * steps[j])
             new = self._dc[moved] @ self.G
-            change = A[:, moved] @ (new - dA[moved]) / 2
-            self._imbalance += np.vdot(self.balance.T[moved], new - dA[moved])
+            added = new - dA[moved]
+            change = A[:, moved] @ added / 2
+            self._imbalance += np.vdot(self.balance.T[moved], added)
             self._change += self.O * (change + change.T)
             dA[moved] = new
         product = self.w * dA[block] + self._change @ A[:, block]
